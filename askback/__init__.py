@@ -1,0 +1,88 @@
+"""MCP servers that can ask a person, in every host.
+
+This is the whole public API. Each name loads on first use, so that a server can read its flags,
+and answer a handshake, before it pays for importing the SDK.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from askback.errors import (
+    AskbackError,
+    DatabaseError,
+    DatabaseUnavailable,
+    FormError,
+    InvalidAnswer,
+    LimitReached,
+    QuestionClosed,
+    SettingsError,
+)
+from askback.version import __version__
+
+if TYPE_CHECKING:
+    from mcp.server.mcpserver import Audio, Image
+    from mcp.server.mcpserver.exceptions import ToolError
+
+    from askback.answers import Answer, Confirmation
+    from askback.context import Context
+    from askback.flags import ServerParser
+    from askback.inbox.api import Inbox
+    from askback.ledger.records import Outcome, Question
+    from askback.server import FastMCP
+    from askback.serving.start import serve
+    from askback.settings import Settings
+    from askback.storage.database import Database
+    from askback.storage.schema import Schema
+
+__all__ = [
+    "Answer",
+    "AskbackError",
+    "Audio",
+    "Confirmation",
+    "Context",
+    "Database",
+    "DatabaseError",
+    "DatabaseUnavailable",
+    "FastMCP",
+    "FormError",
+    "Image",
+    "Inbox",
+    "InvalidAnswer",
+    "LimitReached",
+    "Outcome",
+    "Question",
+    "QuestionClosed",
+    "Schema",
+    "ServerParser",
+    "Settings",
+    "SettingsError",
+    "ToolError",
+    "__version__",
+    "serve",
+]
+
+_HOMES = {
+    "Answer": "askback.answers",
+    "Audio": "mcp.server.mcpserver",
+    "Confirmation": "askback.answers",
+    "Context": "askback.context",
+    "Database": "askback.storage.database",
+    "FastMCP": "askback.server",
+    "Image": "mcp.server.mcpserver",
+    "Inbox": "askback.inbox.api",
+    "Outcome": "askback.ledger.records",
+    "Question": "askback.ledger.records",
+    "Schema": "askback.storage.schema",
+    "ServerParser": "askback.flags",
+    "Settings": "askback.settings",
+    "ToolError": "mcp.server.mcpserver.exceptions",
+    "serve": "askback.serving.start",
+}
+
+if not TYPE_CHECKING:  # hidden from type checkers, which would otherwise accept any misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'askback' has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(_HOMES[name]), name)
+        return value

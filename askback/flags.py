@@ -1,0 +1,85 @@
+"""The command line that every server shares."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from askback.errors import SettingsError
+from askback.settings import SETTINGS, Settings, flag_of, read_setting, switch
+from askback.version import __version__
+
+
+class PlainParser(argparse.ArgumentParser):
+    """An argument parser whose errors are one line."""
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {' '.join(message.split())}\n")
+
+
+class ServerParser(PlainParser):
+    """An `argparse` parser that has the shared flags. Add a server's own with `add_argument`.
+
+    `version` is what `--version` prints, or a function that returns it.
+    """
+
+    def __init__(self, *, version: str | Callable[[], str] | None = None, **options: Any) -> None:
+        options.setdefault("allow_abbrev", False)
+        super().__init__(**options)
+        self.add_argument(
+            "--version",
+            action=_PrintVersion,
+            nargs=0,
+            const=version or f"askback {__version__}",
+            default=argparse.SUPPRESS,
+            help="print the version and exit",
+        )
+        group = self.add_argument_group(
+            "shared settings", "Each is also an environment variable: --question-ttl is ASKBACK_QUESTION_TTL."
+        )
+        for name in SETTINGS:
+            add_flag(group, name)
+
+    def add_subparsers(self, **options: Any) -> Any:
+        options.setdefault("parser_class", PlainParser)
+        return super().add_subparsers(**options)
+
+    def settings(self, arguments: argparse.Namespace) -> Settings:
+        """The settings that the parsed flags and the environment give. A bad one ends the program."""
+        try:
+            return settings_of(arguments)
+        except SettingsError as error:
+            self.error(str(error))
+
+
+def add_flag(parser: "argparse._ActionsContainer", name: str) -> None:
+    """Add one shared flag. Left out, it sets nothing, so a subcommand can have it as well."""
+    setting = SETTINGS[name]
+    about, default = setting.metadata, setting.default
+    options: dict[str, Any] = {"default": argparse.SUPPRESS, "help": about["help"]}
+    if about["read"] is switch:
+        options["action"] = "store_true"
+    else:
+        options |= {"metavar": about["metavar"], "action": "append" if default == () else "store"}
+        if default:
+            options["help"] += (
+                f" (default: {default:g})" if type(default) is float else f" (default: {default})"
+            )
+    parser.add_argument(flag_of(name), **options)
+
+
+def settings_of(arguments: argparse.Namespace) -> Settings:
+    given = {name: getattr(arguments, name, None) for name in SETTINGS}
+    return Settings.load(
+        **{
+            name: read_setting(name, value, flag_of(name))
+            for name, value in given.items()
+            if value is not None
+        }
+    )
+
+
+class _PrintVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        sys.stdout.write(f"{self.const() if callable(self.const) else self.const}\n")
+        parser.exit()

@@ -1,0 +1,211 @@
+"""The settings that every server shares. Each is a flag, an `ASKBACK_*` variable and a keyword.
+
+The fields of `Settings` are the one table from which flags, variables, checks and help are made.
+This module is on the start-up path: it imports neither the SDK nor pydantic.
+"""
+
+import math
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from askback.errors import SettingsError
+
+Reader = Callable[[Any], Any]
+
+
+def _choice(*choices: str) -> Reader:
+    def read(value: Any) -> str:
+        for choice in choices:
+            if str(value).strip().lower().replace("_", "-") == choice.lower():
+                return choice
+        raise ValueError(f"one of {', '.join(choices)}")
+
+    return read
+
+
+def _number(kind: type, lowest: float, highest: float) -> Reader:
+    def read(value: Any) -> Any:
+        try:
+            number = kind(str(value))
+        except ValueError:
+            number = math.nan
+        if not lowest <= number <= highest:
+            raise ValueError(f"a {'whole ' * (kind is int)}number from {lowest:g} to {highest:.0f}")
+        return number
+
+    return read
+
+
+def switch(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise ValueError("1 or 0")
+    return word in ("1", "true", "yes", "on")
+
+
+def words(value: Any) -> tuple[str, ...]:
+    items = [value] if isinstance(value, str) else value
+    return tuple(word.strip() for item in items for word in item.split(",") if word.strip())
+
+
+def _text(value: Any) -> str:
+    if not str(value).strip():
+        raise ValueError("not empty")
+    return str(value)
+
+
+def _url(value: Any) -> str:
+    if not str(value).startswith(("http://", "https://")):
+        raise ValueError("a URL that starts with https:// or http://")
+    return str(value)
+
+
+def _keys(value: Any) -> tuple[str, ...]:
+    keys = tuple(dict.fromkeys(words(value)))
+    if any(len(key) < 32 for key in keys):
+        raise ValueError("keys of at least 32 characters each, as `openssl rand -hex 32` prints")
+    return keys
+
+
+def database_location(value: Any) -> str:
+    """An absolute SQLite path, or a PostgreSQL URL."""
+    location = _text(value)
+    scheme, is_url, rest = location.partition("://")
+    if is_url and scheme.partition("+")[0] in ("postgresql", "postgres"):
+        return f"postgresql://{rest}"
+    if is_url and (scheme != "sqlite" or not rest.startswith("/")):
+        raise ValueError("a file path, sqlite:///PATH or a postgresql:// URL")
+    path = rest[1:] if is_url else location
+    if path in ("", ":memory:"):
+        raise ValueError("a file, because an inbox in another process has to reach it")
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def default_database() -> str:
+    from platformdirs import user_data_dir
+
+    return os.path.join(user_data_dir("askback", appauthor=False), "askback.db")
+
+
+def _setting(default: Any, read: Reader, metavar: str, help: str, *, secret: bool = False) -> Any:
+    return field(
+        default=default,
+        repr=not secret,
+        metadata={"read": read, "metavar": metavar, "help": help, "secret": secret},
+    )
+
+
+_YEAR = 365 * 86400
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Checked values of the shared settings. Make one with `Settings.load()`."""
+
+    transport: str = _setting(
+        "stdio", _choice("stdio", "sse", "streamable-http"), "NAME", "stdio, sse or streamable-http"
+    )
+    host: str = _setting("127.0.0.1", _text, "ADDRESS", "the address to listen on")
+    port: int = _setting(8000, _number(int, 0, 65535), "PORT", "the port to listen on; 0 picks a free one")
+    workers: int = _setting(1, _number(int, 1, 256), "N", "processes that serve HTTP")
+    database: str = _setting(
+        "",
+        database_location,
+        "PATH|URL",
+        "a SQLite file or a postgresql:// URL (default: askback.db in your data folder)",
+        secret=True,
+    )
+    ask_via: str = _setting(
+        "auto", _choice("auto", "host", "inbox"), "WAY", "auto, host (never the inbox) or inbox (always)"
+    )
+    question_ttl: float = _setting(
+        900.0, _number(float, 0.01, _YEAR), "SECONDS", "how long a question waits for its answer"
+    )
+    hold: float = _setting(
+        45.0, _number(float, 0, _YEAR), "SECONDS", "how long a call is held for an answer in the inbox"
+    )
+    no_browser: bool = _setting(False, switch, "", "never open the inbox page")
+    log_level: str = _setting(
+        "INFO", _choice("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"), "LEVEL", "debug to critical"
+    )
+    log_format: str = _setting("text", _choice("text", "json"), "FORMAT", "text or json")
+    no_fast_start: bool = _setting(False, switch, "", "never answer the handshake from recorded replies")
+    stateless: bool = _setting(False, switch, "", "keep no HTTP sessions, for a round-robin balancer")
+    public_url: str | None = _setting(None, _url, "URL", "where people reach this server")
+    allowed_host: tuple[str, ...] = _setting((), words, "NAME", "a further Host name to accept; repeatable")
+    allowed_origin: tuple[str, ...] = _setting((), words, "URL", "a further Origin to accept; repeatable")
+    auth: str = _setting(
+        "none", _choice("none", "tokens"), "KIND", "tokens: require one from `askback token issue`"
+    )
+    jwt_issuer: str | None = _setting(None, _url, "URL", "require a JWT from this issuer")
+    jwt_audience: str | None = _setting(None, _text, "TEXT", "the audience that a JWT must name")
+    jwks_url: str | None = _setting(None, _url, "URL", "the issuer's keys (default: found in its metadata)")
+    allow_anonymous: bool = _setting(False, switch, "", "serve a non-loopback address with no sign-in")
+    state_key: tuple[str, ...] = _setting(
+        (), _keys, "KEY", "seals requestState; repeatable, the first seals (default: kept in the ledger)",
+        secret=True,
+    )  # fmt: skip
+    max_open_questions: int = _setting(
+        1000, _number(int, 1, 10**6), "N", "open questions per principal and process"
+    )
+    max_calls_per_minute: int = _setting(
+        30000, _number(int, 1, 10**9), "N", "HTTP calls per principal and process"
+    )
+    lease: float = _setting(
+        30.0,
+        _number(float, 0.5, 3600),
+        "SECONDS",
+        "how long a process may be silent before its calls are lost",
+    )
+    keep_days: float = _setting(
+        90.0, _number(float, 0.1, 36500), "DAYS", "how long the ledger keeps ended calls"
+    )
+
+    given: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """The values that were set by name, as opposed to the environment's and the defaults."""
+
+    @classmethod
+    def load(cls, defaults: Mapping[str, Any] | None = None, /, **given: Any) -> "Settings":
+        """Settings from `given`, else the environment, else `defaults`, else the built-in ones."""
+        given = checked(given)
+        values = checked(defaults or {}) | _from_environment(skip=given) | given
+        if "database" not in values:
+            values["database"] = default_database()
+        return cls(**values, given=given)
+
+
+SETTINGS = {entry.name: entry for entry in fields(Settings) if entry.metadata}
+
+command_line: dict[str, Any] = {}
+"""The flags that this process was started with. They outrank what any server in it sets in code."""
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def variable_of(name: str) -> str:
+    return "ASKBACK_" + name.upper()
+
+
+def read_setting(name: str, value: Any, source: str) -> Any:
+    about = SETTINGS[name].metadata
+    try:
+        return about["read"](value)
+    except ValueError as wanted:
+        found = "" if about["secret"] else f"; got {value!r}"
+        raise SettingsError(f"{source} must be {wanted}{found}") from None
+
+
+def checked(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that are not None, each read as its setting."""
+    for name in values.keys() - SETTINGS.keys():
+        raise SettingsError(f"There is no setting {name!r}. The settings are: {', '.join(SETTINGS)}")
+    return {name: read_setting(name, value, name) for name, value in values.items() if value is not None}
+
+
+def _from_environment(skip: Mapping[str, Any]) -> dict[str, Any]:
+    found = {name: os.environ.get(variable_of(name), "").strip() for name in SETTINGS if name not in skip}
+    return {name: read_setting(name, text, variable_of(name)) for name, text in found.items() if text}

@@ -1,0 +1,31 @@
+"""What `Database` needs from each kind of database."""
+
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from sqlalchemy import Connection, Table
+
+from askback.errors import DatabaseError
+from askback.storage.bells import BellWire
+
+
+class Backend(Protocol):
+    dialect: str
+    name: str
+    connections: int
+    driver_error: type[Exception]
+    wire: BellWire
+
+    def read(self) -> AbstractContextManager[Connection]: ...
+
+    def write(self) -> AbstractContextManager[Connection]: ...
+
+    def insert(self, table: Table) -> Any: ...
+
+    def lock_schemas(self, connection: Connection) -> None:
+        """Keep other processes from creating or migrating tables until this transaction ends."""
+
+    def explain(self, error: BaseException) -> DatabaseError | None:
+        """The fault in a user's words, or None if the error is a bug in the caller."""
+
+    def close(self) -> None: ...

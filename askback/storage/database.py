@@ -1,0 +1,133 @@
+"""A database that opens on first use, commits durably, and explains its faults."""
+
+import asyncio
+import os
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any, ParamSpec, TypeVar
+
+import anyio
+from sqlalchemy import Connection, Table
+from sqlalchemy.exc import IntegrityError, SQLAlchemyError
+
+from askback.settings import read_setting
+from askback.storage.backend import Backend
+from askback.storage.bells import Bell, Bells
+from askback.storage.schema import Schema, is_current, migrate
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Database:
+    """A SQLite file or a PostgreSQL URL, through SQLAlchemy Core.
+
+    Nothing is opened or created before the first `prepare`, `read` or `write`. A fault of the
+    database is a `DatabaseError`; a broken constraint stays SQLAlchemy's `IntegrityError`.
+    """
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        self.location: str = read_setting("database", location, "The database")
+        self._backend = _backend_for(self.location)
+        self.dialect = self._backend.dialect
+        self.bells = Bells(self._backend.wire)
+        self._prepared: set[str] = set()
+        self._preparing = threading.Lock()
+        self._threads: ThreadPoolExecutor | None = None
+
+    def __str__(self) -> str:
+        """The location without any password."""
+        return self._backend.name
+
+    def __repr__(self) -> str:
+        return f"Database({str(self)!r})"
+
+    def prepare(self, schema: Schema) -> None:
+        """Create the schema's tables or bring them up to date. A newer version is refused untouched."""
+        if schema.name in self._prepared:
+            return
+        with self._preparing:
+            with self.read() as connection:
+                current = is_current(connection, schema, str(self))
+            if not current:
+                with self.write() as connection:
+                    self._backend.lock_schemas(connection)
+                    migrate(connection, schema, str(self))
+            self._prepared.add(schema.name)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A connection for reading. On SQLite it sees one snapshot."""
+        with self._explaining(), self._backend.read() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends, and undone if the block raises.
+
+        On SQLite it excludes every other writer. On PostgreSQL it is READ COMMITTED: lock the rows
+        that you depend on.
+        """
+        with self._explaining(), self._backend.write() as connection:
+            yield connection
+
+    def insert(self, table: Table) -> Any:
+        """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+        return self._backend.insert(table)
+
+    async def run(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run blocking database work on a thread. A cancelled call still waits for it to end."""
+        if self._threads is None:
+            self._threads = ThreadPoolExecutor(self._backend.connections, "askback-database")
+        work = self._threads.submit(function, *args, **kwargs)
+        with anyio.CancelScope(shield=True):
+            return await asyncio.wrap_future(work)
+
+    def ring(self, *topics: str) -> None:
+        """Wake whoever listens to these topics, in any process. Call it after the commit.
+
+        It may block, and it never raises. A ring can be lost in a crash, so listeners need a timeout.
+        """
+        self.bells.ring(topics)
+
+    @asynccontextmanager
+    async def listen(self, topic: str) -> AsyncIterator[Bell]:
+        """A bell that remembers every ring from now on: read the state, then `await bell.wait(timeout)`."""
+        if not self.bells.started:
+            with self._explaining():
+                await self.run(self.bells.start)
+        with self.bells.hung(topic, Bell()) as bell:
+            yield bell
+
+    def close(self) -> None:
+        """Let go of connections and threads. The next use opens the database again."""
+        threads, self._threads = self._threads, None
+        if threads:
+            threads.shutdown(wait=False)
+        self.bells.stop()
+        self._backend.close()
+        self._prepared.clear()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except IntegrityError:
+            raise
+        except (SQLAlchemyError, self._backend.driver_error) as error:
+            explained = self._backend.explain(getattr(error, "orig", None) or error)
+            if explained is None:
+                raise
+            raise explained from error
+
+
+def _backend_for(location: str) -> Backend:
+    if location.startswith("postgresql://"):
+        from askback.storage.postgres import Postgres
+
+        return Postgres(location)
+    from askback.storage.sqlite import Sqlite
+
+    return Sqlite(location)

@@ -1,0 +1,53 @@
+import os
+
+import pytest
+
+from tests.support import postgres, tools  # noqa: F401  (tools notes the environment before HOME changes)
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+def _live_in(home, patch):
+    for name in list(os.environ):
+        if name.startswith(("XDG_", "CLINE_", "ASKBACK_", "CODEX_", "ANTHROPIC_", "OPENAI_")):
+            patch.delenv(name)
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER", "LOCAL_TIMEZONE"):
+        patch.delenv(name, raising=False)
+    patch.setenv("HOME", str(home))
+    patch.setenv("ASKBACK_NO_BROWSER", "1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_home(tmp_path_factory):
+    """The HOME of servers that outlive one test."""
+    with pytest.MonkeyPatch.context() as patch:
+        _live_in(tmp_path_factory.mktemp("home"), patch)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def postgres_cluster():
+    if postgres.programs() is None:
+        if os.environ.get("CI"):
+            pytest.fail("CI must not skip the PostgreSQL tests, but initdb is missing")
+        pytest.skip("PostgreSQL is not installed (on Debian: apt-get install postgresql)")
+    with postgres.Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    """The location of an empty database of each kind."""
+    if request.param == "sqlite":
+        return str(tmp_path / "askback.db")
+    return request.getfixturevalue("postgres_cluster").new_database()
