@@ -1,0 +1,208 @@
+"""Puts one question to the person at the terminal.
+
+Consent is always a word typed after its prompt appeared: never a bare Enter, and never typing that was
+waiting in the terminal's buffer.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias
+from urllib.parse import urlsplit
+
+import anyio
+from anyio.lowlevel import RunVar
+
+from askback.forms.fields import NO, YES, Field, Value, fields_of, fold, is_confirmation
+from askback.terminal import keyboard
+from askback.terminal.screen import BOLD, DIM, RED, YELLOW, quote, say, size
+
+Action: TypeAlias = Literal["accept", "decline", "cancel"]
+Content: TypeAlias = dict[str, Any]
+
+_WORDS = {
+    "accept": {"a", "accept", "approve", "接受", *YES},
+    "edit": {"e", "edit", "修改"},
+    "decline": {"d", "decline", *NO},
+    "cancel": {"c", "cancel", "取消"},
+    "skip": {"s", "skip", "跳过"},
+}
+_TURN: RunVar[anyio.Lock] = RunVar("askback.terminal.turn")
+
+
+async def ask_person(
+    asker: str, message: str, schema: Mapping[str, Any] | None = None, url: str | None = None
+) -> tuple[Action, Content | None]:
+    """Show a question from `asker`, and return the person's action, with the content of an accepted form.
+
+    Questions asked at once take turns. The wait can be cancelled. With no terminal, or at the end of input,
+    the action is cancel. A `url` is shown whole, and is neither opened nor fetched.
+    """
+    if not keyboard.has_terminal():
+        say(f"{asker} asked a question, but answering needs a terminal. It is cancelled.")
+        return "cancel", None
+    async with _turn():
+        keyboard.discard_typing()
+        say()
+        say(f"{asker} asks:", BOLD)
+        try:
+            action, content = await Dialogue(message, schema, url).run()
+        except EOFError:
+            return "cancel", None
+    if action == "accept":
+        return "accept", content
+    return ("decline" if action == "decline" else "cancel"), None
+
+
+def _turn() -> anyio.Lock:
+    if _TURN.get(None) is None:
+        _TURN.set(anyio.Lock())
+    return _TURN.get()
+
+
+class _Left(Exception):
+    """The person left the form half-way, with this action."""
+
+    def __init__(self, action: str) -> None:
+        self.action = action
+
+
+class Dialogue:
+    """One question, from its message to an action. Discard earlier typing before showing anything of it."""
+
+    def __init__(
+        self, message: str, schema: Mapping[str, Any] | None, url: str | None, *, skippable: bool = False
+    ) -> None:
+        self._message = message
+        self._url = url
+        self._fields = fields_of(schema or {}) if url is None else []
+        self._exits = ["decline", "cancel", "skip"] if skippable else ["decline", "cancel"]
+
+    async def run(self) -> tuple[str, Content | None]:
+        """Raises EOFError at the end of input."""
+        self._show()
+        if self._fields and not is_confirmation(self._fields):
+            try:
+                return "accept", await self._fill()
+            except _Left as left:
+                return left.action, None
+        action = await _choose(["accept", *self._exits])
+        if action != "accept" or self._url is not None:
+            return action, None
+        return action, {field.name: True for field in self._fields}
+
+    def _show(self) -> None:
+        rows = quote(self._message)
+        if is_confirmation(self._fields):
+            field = self._fields[0]
+            if meaning := field.description or (field.title if fold(field.title) != "confirm" else ""):
+                say("Accepting says yes to:", DIM)
+                rows += quote(meaning)
+        if rows > size().lines - 4:
+            say(f"This question is {rows} lines long. Scroll up and read all of it.", YELLOW)
+        if self._url is not None:
+            say("It asks you to open this address in your browser:")
+            say(f"  {self._url}", BOLD)
+            if warning := address_warning(self._url):
+                say(warning, YELLOW)
+
+    async def _fill(self) -> Content:
+        say(f"Fill in the form, or type {' or '.join(f'/{word}' for word in self._exits)}.", DIM)
+        values = {field.name: field.default for field in self._fields}
+        while True:
+            for field in self._fields:
+                values[field.name] = await self._ask(field, values[field.name])
+            keyboard.discard_typing()
+            say("Your answer:", BOLD)
+            for field in self._fields:
+                value = values[field.name]
+                say(f"  {field.title}: {'(blank)' if value is None else field.show(value)}")
+            action = await _choose(["accept", "edit", *self._exits])
+            if action == "accept":
+                return {name: value for name, value in values.items() if value is not None}
+            if action != "edit":
+                raise _Left(action)
+
+    async def _ask(self, field: Field, current: Value | None) -> Value | None:
+        _introduce(field, current)
+        while True:
+            text = await _prompt(f"{field.title}{'' if current is None else f' [{field.show(current)}]'}: ")
+            command = fold(text).removeprefix("/") if fold(text).startswith("/") else None
+            if command in self._exits:
+                raise _Left(command)
+            value = field.read(text)
+            if command == "clear":
+                value = _emptied(field)
+            elif value is None:
+                value = _emptied(field) if current is None else current
+            if not (problem := field.problem(value)):
+                return value
+            if field.kind == "boolean" and isinstance(value, str):
+                problem = "must be yes or no"
+            say(f"  {field.title} {problem}.", RED)
+
+
+def _emptied(field: Field) -> Value | None:
+    """Leaving a field out would bring its default back, so an emptied field says so where it can."""
+    if field.kind == "choices" and (field.required or field.default):
+        return []
+    return "" if field.kind == "text" and field.default else None
+
+
+def _introduce(field: Field, current: Value | None) -> None:
+    kinds = {
+        "integer": "a whole number",
+        "number": "a number",
+        "boolean": "yes or no",
+        "choice": "pick one",
+        "choices": "pick any, with commas between",
+    }
+    clearable = current is not None and current != "" and not field.problem(_emptied(field))
+    notes = [
+        "required" if field.required else "optional",
+        kinds.get(field.kind),
+        *field.hints,
+        "/clear empties it" if clearable and (field.default is None or _emptied(field) is not None) else None,
+    ]
+    say(field.title, BOLD, end=" ")
+    say(f"({'; '.join(filter(None, notes))})", DIM)
+    if field.description:
+        quote(field.description, DIM)
+    for position, choice in enumerate(field.choices, 1):
+        say(f"  {f'{position}.' if field.numbered else '-'} {choice.title}")
+
+
+async def _choose(actions: list[str]) -> str:
+    offer = ", ".join(f"[{action[0]}]{action[1:]}" for action in actions)
+    while True:
+        word = fold(await _prompt(f"{offer}? ")).removeprefix("/")
+        for action in actions:
+            if word in _WORDS[action]:
+                return action
+        say(f"  Type {', '.join(actions[:-1])} or {actions[-1]}, or its first letter.", RED)
+
+
+async def _prompt(text: str) -> str:
+    while True:
+        say(text, end="")
+        try:
+            return await keyboard.read_line()
+        except UnicodeDecodeError as error:
+            say(f"  That line is not valid {error.encoding}. Please type it again.", RED)
+        except BaseException:
+            say()
+            raise
+
+
+def address_warning(url: str) -> str | None:
+    """Why an address deserves a second look, if it does."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return "This is not a well-formed address."
+    host = parts.hostname or ""
+    if parts.scheme not in ("http", "https") or not host or "\\" in parts.netloc:
+        return "This is not an ordinary web address."
+    if "@" in parts.netloc:
+        return f"The site is {host}, not the name before the @."
+    if not host.isascii() or "xn--" in host:
+        return "The site's name has letters that can imitate another site's."
+    return None
