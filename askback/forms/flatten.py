@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 from askback.errors import FormError
@@ -118,7 +119,7 @@ def _plain(spec: object, source: Mapping[str, Any], depth: int = 0) -> dict[str,
     """One schema with no reference or union. `nullable` and `options` (value, title) say what those said."""
     if depth > _MAX_DEPTH:
         raise _Inexpressible("refers to itself.")
-    plain = _dereferenced(spec, source)
+    plain = _without(_dereferenced(spec, source), "options")
     if keyword := next((key for key in _CONDITIONS if key in plain), None):
         raise _Inexpressible(f"uses {keyword!r}, which a form cannot express. {_KINDS_OF_FIELD}")
     union = plain.get("oneOf") or plain.get("anyOf")
@@ -129,14 +130,17 @@ def _plain(spec: object, source: Mapping[str, Any], depth: int = 0) -> dict[str,
         plain = _merged(branches) | _without(plain, "oneOf", "anyOf")
         if "options" in plain:
             return plain
-    if "enum" in plain or "const" in plain:
-        values = plain["enum"] if "enum" in plain else [plain["const"]]
-        if not isinstance(values, list | tuple) or not values:
-            raise _Inexpressible("has no choices. Give 'enum' a list of at least one.")
-        titles = dict(enumerate(plain.get("enumNames") or ()))
-        plain["options"] = [(value, titles.get(n)) for n, value in enumerate(values) if value is not None]
-        plain["nullable"] = plain.get("nullable") or None in values
-    return plain
+    return plain | _options(plain) if "enum" in plain or "const" in plain else plain
+
+
+def _options(spec: dict[str, Any]) -> dict[str, Any]:
+    values, names = spec["enum"] if "enum" in spec else [spec["const"]], spec.get("enumNames", [])
+    if not isinstance(values, list | tuple) or all(value is None for value in values):
+        raise _Inexpressible("has no choices. Give 'enum' a list of at least one.")
+    if not isinstance(names, list | tuple) or len(names) not in (0, len(values)):
+        raise _Inexpressible(f"has the 'enumNames' {names!r}. Give one name for each choice.")
+    options = [(value, title) for value, title in zip_longest(values, names) if value is not None]
+    return {"options": options, "nullable": spec.get("nullable") or None in values}
 
 
 def _merged(branches: list[dict[str, Any]]) -> dict[str, Any]:
