@@ -1,0 +1,83 @@
+"""Read and edit TOML, leaving the rest of the text alone. The same functions as in `jsonc`."""
+
+import tomllib
+from collections.abc import Sequence
+from contextlib import suppress
+from difflib import SequenceMatcher
+from itertools import dropwhile, takewhile
+from typing import Any
+
+import tomlkit
+from tomlkit.items import InlineTable
+
+
+def loads(text: str) -> Any:
+    """The document as plain values. Raises `tomllib.TOMLDecodeError`."""
+    return tomllib.loads(text)
+
+
+def put(text: str, path: Sequence[str], value: Any) -> str:
+    """`text` with `value` at `path`, making the tables on the way."""
+    if isinstance(value, dict) and (appended := _appended(text, path, value)):
+        return _with_newlines_of(text, appended)
+    document = tomlkit.parse(text)
+    holder: Any = document
+    for key in path[:-1]:
+        if key not in holder:
+            holder[key] = _fitted(holder, {}) if isinstance(holder, InlineTable) else tomlkit.table(True)
+        holder = holder[key]
+    holder[path[-1]] = _fitted(holder, value)
+    return _with_newlines_of(text, tomlkit.dumps(document))
+
+
+def remove(text: str, path: Sequence[str]) -> str:
+    """`text` without the key or table at `path`."""
+    document = tomlkit.parse(text)
+    holder: Any = document
+    for key in path[:-1]:
+        holder = holder.get(key, {})
+    if path[-1] not in holder:
+        return text
+    del holder[path[-1]]
+    return _with_closing_comments(text, tomlkit.dumps(document))
+
+
+def _appended(text: str, path: Sequence[str], table: dict[str, Any]) -> str | None:
+    """The text with a new table at its end, if TOML allows it there.
+
+    tomlkit would put it beside its siblings, where it can part a comment from what it describes.
+    """
+    for key in reversed(path):
+        table = {key: table}
+    appended = (f"{text.rstrip()}\n\n" if text.strip() else "") + tomlkit.dumps(table)
+    with suppress(tomllib.TOMLDecodeError):
+        loads(appended)
+        return appended
+    return None
+
+
+def _fitted(holder: Any, value: Any) -> Any:
+    if not (isinstance(value, dict) and isinstance(holder, InlineTable)):
+        return value
+    inline = tomlkit.inline_table()
+    inline.update(value)
+    return inline
+
+
+def _with_newlines_of(original: str, edited: str) -> str:
+    only_crlf = original.count("\r\n") == original.count("\n") > 0
+    return edited.replace("\r\n", "\n").replace("\n", "\r\n") if only_crlf else edited
+
+
+def _with_closing_comments(original: str, edited: str) -> str:
+    """Put back the comments that ended a removed table: to a reader they head the next one."""
+    old, new = original.splitlines(keepends=True), edited.splitlines(keepends=True)
+    kept = []
+    for change, start, end, new_start, new_end in SequenceMatcher(None, old, new, False).get_opcodes():
+        if change == "delete":
+            closing = list(takewhile(lambda line: line.strip()[:1] in ("", "#"), reversed(old[start:end])))
+            kept += dropwhile(str.isspace, reversed(closing))
+        else:
+            kept += new[new_start:new_end]
+    restored = "".join(kept)
+    return restored if loads(restored) == loads(edited) else edited
