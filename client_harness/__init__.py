@@ -1,0 +1,65 @@
+"""A client for testing any MCP server: connect, script the answers, call.
+
+async with connect("server.py") as server:
+    result = await server.call("book", {"room": "A"}, answers=[accept({"confirm": True})])
+"""
+
+# Nothing is imported until it is used: every pytest run on the machine imports this package.
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from client_harness.answers import Question, Script, accept, cancel, decline
+    from client_harness.calls import Result
+    from client_harness.chat import MCPClient
+    from client_harness.connection import Connection, connect
+    from client_harness.errors import (
+        CallAbandoned,
+        CallFailed,
+        CallTimedOut,
+        CheckFailed,
+        ConnectionFailed,
+        HarnessError,
+        UnexpectedQuestion,
+        UnusedAnswer,
+    )
+    from client_harness.targets import Target
+    from client_harness.tracing import Trace
+
+__all__ = [
+    "CallAbandoned",
+    "CallFailed",
+    "CallTimedOut",
+    "CheckFailed",
+    "Connection",
+    "ConnectionFailed",
+    "HarnessError",
+    "MCPClient",
+    "Question",
+    "Result",
+    "Script",
+    "Target",
+    "Trace",
+    "UnexpectedQuestion",
+    "UnusedAnswer",
+    "accept",
+    "cancel",
+    "connect",
+    "decline",
+]
+
+_MODULES = {
+    "answers": ("Question", "Script", "accept", "cancel", "decline"),
+    "calls": ("Result",),
+    "chat": ("MCPClient",),
+    "connection": ("Connection", "connect"),
+    "targets": ("Target",),
+    "tracing": ("Trace",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = next((module for module, names in _MODULES.items() if name in names), "errors")
+    return getattr(import_module(f"{__name__}.{module}"), name)

@@ -1,0 +1,3 @@
+from client_harness.cli import main
+
+main()

@@ -1,0 +1,193 @@
+"""Opens a connection: the transport, the profile's handshake, and retries while nothing has been called."""
+
+import logging
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import anyio
+import httpx2
+from anyio.abc import TaskStatus
+from mcp import Client, ConnectionClosedError
+from mcp.shared.message import SessionMessage
+from mcp.types import ElicitationCapability, Implementation
+from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
+
+from askback.version import __version__
+from client_harness.answering import MOST_QUESTIONS, Answerer
+from client_harness.errors import ConnectionFailed, HarnessError, VersionRefused, ungrouped
+from client_harness.masking import MASK
+from client_harness.profiles import Profile
+from client_harness.targets import Target
+from client_harness.tracing import Trace
+from client_harness.transports import HttpLink, Link, link_to
+from client_harness.wire import Wire
+
+logger = logging.getLogger("client_harness")
+
+_BACKOFF = (0.2, 0.4, 0.8, 1.6)
+_STRAY_LINES_SHOWN = 3
+
+
+@dataclass
+class Line:
+    """A connection's life, which runs in a task of its own so that a failing transport cancels no caller."""
+
+    target: Target
+    profile: Profile
+    answerer: Answerer
+    timeout: float
+    trace: Trace
+    client_options: Mapping[str, Any]
+
+    link: Link = field(init=False)
+    wire: Wire = field(init=False)
+    client: Client = field(init=False)
+    closing: anyio.Event = field(default_factory=anyio.Event)
+    closed: anyio.Event = field(default_factory=anyio.Event)
+    _number: int = 0
+    _connected: bool = False
+    _stray_lines: int = 0
+
+    async def run(self, *, task_status: TaskStatus[None]) -> None:
+        """Connect, report that, and stay until `closing` is set."""
+        self._number = self.trace.next_connection()
+        self.trace.secrets.add_named({**self.target.env, **self.target.headers})
+        delays = [delay for n, delay in enumerate(_BACKOFF, 1) if sum(_BACKOFF[:n]) < self.timeout]
+        try:
+            while True:
+                try:
+                    with ungrouped():
+                        return await self._attempt(task_status.started)
+                except HarnessError:
+                    raise
+                except Exception as error:
+                    if self._connected:
+                        return self._record("error", text=_reason(error))  # calls have been told already
+                    if not await self._prepare_retry(error, delays):
+                        raise await self._failure(error) from error
+        finally:
+            self._record("close")
+            self.closed.set()
+
+    def drop(self) -> None:
+        """Go away without another word."""
+        self.wire.muted = self.link.severed = True
+        self.closing.set()
+
+    async def _attempt(self, started: Callable[[], None]) -> None:
+        version = self.profile.version_over(self.target.transport)
+        self._record(
+            "connect",
+            target=str(self.target),
+            transport=self.target.transport,
+            profile=self.profile.name,
+            env=dict.fromkeys(self.target.env, MASK),
+            headers=dict.fromkeys(self.target.headers, MASK),
+        )
+        self.link = link_to(self.target, self._report)
+        with anyio.fail_after(self.timeout) as patience:
+            async with self.link.open() as streams:
+                self.wire = Wire(
+                    streams,
+                    version=version if version in HANDSHAKE_PROTOCOL_VERSIONS else None,
+                    drops_requests=self.profile.drops_requests,
+                    on_message=self._record_message,
+                    on_question=self.answerer.see,
+                )
+                # Raised only after an orderly close, which lets a dying server's own status be read.
+                problem = await self._converse(version, patience, started)
+        if problem is not None:
+            raise problem
+
+    async def _converse(
+        self, version: str | None, patience: anyio.CancelScope, started: Callable[[], None]
+    ) -> Exception | None:
+        try:
+            with ungrouped():
+                async with self._new_client(version) as self.client:
+                    patience.deadline = math.inf
+                    spoken = self.client.protocol_version
+                    if version not in (None, spoken) and not self.profile.negotiates:
+                        return VersionRefused(
+                            f"The server does not speak protocol {version}; it chose {spoken}. "
+                            f"Pick another profile. Server: {self.target}"
+                        )
+                    self._connected = True
+                    started()
+                    await self.closing.wait()
+                    self.wire.muted = True  # or the SDK would reply to the questions left open
+        except Exception as error:
+            return error
+        return None
+
+    def _new_client(self, version: str | None) -> Client:
+        modes = self.profile.modes_in(version)
+        # Before there were modes, forms were declared as a bare `{}`.
+        declared: dict[str, Any] = {} if version == "2025-06-18" else {mode: {} for mode in modes}
+        options: dict[str, Any] = {
+            "mode": "legacy" if version in HANDSHAKE_PROTOCOL_VERSIONS else "auto",
+            "client_info": Implementation(name=self.profile.client_name, version=__version__),
+            "input_required_max_rounds": MOST_QUESTIONS,
+            "validate_tool_results": False,
+            "cache": None,
+        }
+        if modes:
+            options["elicitation_callback"] = self.answerer
+            options["elicitation_capabilities"] = ElicitationCapability.model_validate(declared)
+        return Client(self.wire, **options | dict(self.client_options))
+
+    async def _prepare_retry(self, error: Exception, delays: list[float]) -> bool:
+        if not isinstance(self.link, HttpLink):
+            return False
+        if self.link.status in (404, 405) and self.target.transport == "streamable-http":
+            self.target = replace(
+                self.target, transport="sse"
+            )  # the specification's way to find an older server
+            return True
+        unreachable = any(isinstance(each, httpx2.TransportError) for each in (error, error.__cause__))
+        if not delays or not (unreachable or self.link.status in (502, 503, 504)):
+            return False
+        await anyio.sleep(delays.pop(0))
+        return True
+
+    async def _failure(self, error: Exception) -> ConnectionFailed:
+        if isinstance(error, TimeoutError):
+            problem = f"The server did not finish the handshake within {self.timeout:g} s."
+        elif isinstance(error, ConnectionClosedError) and error.__cause__ is None:
+            problem = "The server went away before the handshake ended."
+        else:
+            problem = f"Cannot connect: {_reason(error)}."
+        failure = await self.link.failure(problem)
+        self._record("error", text=str(failure))
+        return failure
+
+    def _record(self, kind: str, **fields: Any) -> None:
+        self.trace.record(kind, connection=self._number, **fields)
+
+    def _record_message(self, direction: str, item: SessionMessage) -> None:
+        if self.trace.enabled:
+            self._record(direction, message=item.message.model_dump(by_alias=True, exclude_unset=True))
+
+    def _report(self, stream: str, line: str) -> None:
+        self._record(stream, text=line)
+        if stream == "stdout":
+            self._stray_lines += 1
+            if self._stray_lines <= _STRAY_LINES_SHOWN:
+                logger.warning(
+                    "The server wrote %r to stdout, which is for protocol messages only. It was skipped, but "
+                    "some hosts drop such a server: print to stderr.",
+                    self.trace.secrets.mask(line)[:200],
+                )
+
+
+def _reason(error: BaseException) -> str:
+    """The first line of what went wrong, from the network error where the SDK wrapped one."""
+    if isinstance(error, ConnectionClosedError) and error.__cause__ is not None:
+        error = error.__cause__
+    if isinstance(error, httpx2.HTTPStatusError):
+        return "the request was not accepted"  # its own text repeats the URL, secrets and all
+    if isinstance(error, httpx2.ConnectError):
+        return f"{error}. Check the address, and that the server is running"
+    return (str(error).splitlines() or [type(error).__name__])[0].rstrip(".")

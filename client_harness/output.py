@@ -1,0 +1,41 @@
+"""Prints for a person or for a program. Nothing that a server says reaches the terminal unescaped."""
+
+import json
+import re
+import sys
+from typing import Any
+
+import click
+
+from askback.terminal import printable
+
+
+def say(text: str = "", *, err: bool = False, color: str | None = None, bold: bool = False) -> None:
+    """Print a line of text; in colour only on a terminal."""
+    shown = printable(text)
+    click.echo(click.style(shown, fg=color, bold=bold or None) if color or bold else shown, err=err)
+
+
+def as_json(data: Any, indent: int | None = None) -> str:
+    """JSON that keeps Chinese readable, and spells what a terminal would act on as escapes."""
+
+    def escaped(match: re.Match[str]) -> str:
+        return match[0] if printable(match[0]) == match[0] else json.dumps(match[0])[1:-1]
+
+    return re.sub(r"[^\n -~]", escaped, json.dumps(data, ensure_ascii=False, indent=indent))
+
+
+def print_json(data: Any) -> None:
+    """Print data alone on stdout, as JSON that is valid in any encoding."""
+    is_utf8 = (sys.stdout.encoding or "").lower().replace("-", "") == "utf8"
+    click.echo(as_json(data, indent=2) if is_utf8 else json.dumps(data, indent=2))
+
+
+def indented(text: str, prefix: str = "  ") -> str:
+    return "\n".join(prefix + line if line else "" for line in text.splitlines())
+
+
+def shortened(text: str, limit: int = 160) -> str:
+    """The text on one line, cut to the limit."""
+    line = " ".join(text.split())
+    return line if len(line) <= limit else line[: limit - 3] + "..."
