@@ -109,6 +109,19 @@ class Field:
         return next((choice.title for choice in self.choices if choice.value == value), str(value))
 
     @property
+    def emptied(self) -> Value | None:
+        """The value of a field that a person left empty. None would bring the default back."""
+        if self.kind == "choices" and (self.required or self.default):
+            return []
+        return "" if self.kind == "text" and self.default else None
+
+    @property
+    def caption(self) -> str:
+        """What the title and description say beyond the field's name."""
+        title = "" if fold(self.title) == fold(self.name) else self.title
+        return "\n".join(filter(None, (title, self.description)))
+
+    @property
     def numbered(self) -> bool:
         """Whether choices can be picked by position, which would mislead if they are numbers."""
         return not any(fold(word).isdigit() for c in self.choices for word in (c.value, c.title))

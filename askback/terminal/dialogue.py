@@ -6,11 +6,11 @@ waiting in the terminal's buffer.
 
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
-from urllib.parse import urlsplit
 
 import anyio
 from anyio.lowlevel import RunVar
 
+from askback.forms.addresses import WARNINGS, concern_with
 from askback.forms.fields import NO, YES, Field, Value, fields_of, fold, is_confirmation
 from askback.terminal import keyboard
 from askback.terminal.screen import BOLD, DIM, RED, YELLOW, quote, say, size
@@ -91,18 +91,15 @@ class Dialogue:
 
     def _show(self) -> None:
         rows = quote(self._message)
-        if is_confirmation(self._fields):
-            field = self._fields[0]
-            if meaning := field.description or (field.title if fold(field.title) != "confirm" else ""):
-                say("Accepting says yes to:", DIM)
-                rows += quote(meaning)
+        if is_confirmation(self._fields) and (caption := self._fields[0].caption):
+            rows += quote(caption)
         if rows > size().lines - 4:
             say(f"This question is {rows} lines long. Scroll up and read all of it.", YELLOW)
         if self._url is not None:
             say("It asks you to open this address in your browser:")
             say(f"  {self._url}", BOLD)
-            if warning := address_warning(self._url):
-                say(warning, YELLOW)
+            if concern := concern_with(self._url):
+                say(WARNINGS[concern], YELLOW)
 
     async def _fill(self) -> Content:
         say(f"Fill in the form, or type {' or '.join(f'/{word}' for word in self._exits)}.", DIM)
@@ -130,21 +127,14 @@ class Dialogue:
                 raise _Left(command)
             value = field.read(text)
             if command == "clear":
-                value = _emptied(field)
+                value = field.emptied
             elif value is None:
-                value = _emptied(field) if current is None else current
+                value = field.emptied if current is None else current
             if not (problem := field.problem(value)):
                 return value
             if field.kind == "boolean" and isinstance(value, str):
                 problem = "must be yes or no"
             say(f"  {field.title} {problem}.", RED)
-
-
-def _emptied(field: Field) -> Value | None:
-    """Leaving a field out would bring its default back, so an emptied field says so where it can."""
-    if field.kind == "choices" and (field.required or field.default):
-        return []
-    return "" if field.kind == "text" and field.default else None
 
 
 def _introduce(field: Field, current: Value | None) -> None:
@@ -155,12 +145,13 @@ def _introduce(field: Field, current: Value | None) -> None:
         "choice": "pick one",
         "choices": "pick any, with commas between",
     }
-    clearable = current is not None and current != "" and not field.problem(_emptied(field))
+    clearable = current not in (None, "") and not field.problem(field.emptied)
+    clearable = clearable and (field.default is None or field.emptied is not None)
     notes = [
         "required" if field.required else "optional",
         kinds.get(field.kind),
         *field.hints,
-        "/clear empties it" if clearable and (field.default is None or _emptied(field) is not None) else None,
+        "/clear empties it" if clearable else None,
     ]
     say(field.title, BOLD, end=" ")
     say(f"({'; '.join(filter(None, notes))})", DIM)
@@ -190,19 +181,3 @@ async def _prompt(text: str) -> str:
         except BaseException:
             say()
             raise
-
-
-def address_warning(url: str) -> str | None:
-    """Why an address deserves a second look, if it does."""
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return "This is not a well-formed address."
-    host = parts.hostname or ""
-    if parts.scheme not in ("http", "https") or not host or "\\" in parts.netloc:
-        return "This is not an ordinary web address."
-    if "@" in parts.netloc:
-        return f"The site is {host}, not the name before the @."
-    if not host.isascii() or "xn--" in host:
-        return "The site's name has letters that can imitate another site's."
-    return None

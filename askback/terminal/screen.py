@@ -1,9 +1,10 @@
-"""Writes the dialogue to stderr, which leaves stdout to a command's data."""
+"""Writes lines for a person. They go to stderr unless told otherwise, which leaves stdout to data."""
 
 import os
 import sys
 from contextlib import suppress
 from itertools import groupby
+from typing import TextIO
 
 from askback.terminal.text import printable, wrapped
 
@@ -11,26 +12,22 @@ BOLD, DIM, RED, GREEN, YELLOW = "1", "2", "31", "32", "33"
 _GUTTER = "  | "
 
 
-def say(text: str = "", style: str = "", *, end: str = "\n") -> None:
+def say(text: str = "", style: str = "", *, end: str = "\n", to: TextIO | None = None) -> None:
     """Write one line. Whatever it holds is shown as text."""
+    stream = to or sys.stderr
     text = printable(text, one_line=True)
-    if (
-        style
-        and sys.stderr.isatty()
-        and not os.environ.get("NO_COLOR")
-        and os.environ.get("TERM", "dumb") != "dumb"
-    ):
+    if style and _has_colour(stream):
         text = f"\x1b[{style}m{text}\x1b[0m"
-    encoding = sys.stderr.encoding or "utf-8"
-    with suppress(OSError):  # After a hang-up, the next read ends the dialogue.
-        sys.stderr.write(text.encode(encoding, "backslashreplace").decode(encoding) + end)
-        sys.stderr.flush()
+    encoding = stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + end)
+    stream.flush()
 
 
-def quote(text: str, style: str = "") -> int:
+def quote(text: str, style: str = "", *, to: TextIO | None = None) -> int:
     """Write all of someone else's text behind a gutter, so that it cannot pass for ours. Returns its rows."""
+    stream = to or sys.stderr
+    room = max(size(stream).columns - len(_GUTTER) - 1, 16) if stream.isatty() else sys.maxsize
     rows: list[str] = []
-    room = max(size().columns - len(_GUTTER) - 1, 16)
     for blank, group in groupby(printable(text).split("\n"), key=lambda line: not line.strip()):
         lines = list(group)
         if blank:  # A long gap would push what came before it off the screen.
@@ -38,13 +35,17 @@ def quote(text: str, style: str = "") -> int:
         else:
             rows += [row for line in lines for row in wrapped(line, room)]
     for row in rows:
-        say(_GUTTER + row, style)
+        say(_GUTTER + row, style, to=stream)
     return len(rows)
 
 
-def size() -> os.terminal_size:
+def size(stream: TextIO | None = None) -> os.terminal_size:
     with suppress(OSError, ValueError):
-        found = os.get_terminal_size(sys.stderr.fileno())
+        found = os.get_terminal_size((stream or sys.stderr).fileno())
         if found.columns and found.lines:
             return found
     return os.terminal_size((80, 24))
+
+
+def _has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM", "dumb") != "dumb"

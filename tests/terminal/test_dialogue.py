@@ -132,7 +132,7 @@ def test_an_address_is_shown_whole_with_a_warning(sit):
     with sit() as (seat, ask):
         asked = ask("Sign in.", None, url)
         seat.expect(url)
-        seat.expect("The site is pay.example")
+        seat.expect("after the @")
         seat.reply(OFFER, "a")
         assert asked.result(30) == ("accept", None)
 

@@ -1,0 +1,70 @@
+"""The page that a stdio server opens by itself when it has a question."""
+
+import logging
+import math
+import time
+from typing import TYPE_CHECKING
+
+import anyio
+
+from askback.errors import AskbackError
+from askback.inbox.browser import launchers, open_browser
+from askback.storage.database import Database
+
+if TYPE_CHECKING:
+    from askback.inbox.local_page import LocalPage
+
+logger = logging.getLogger(__name__)
+
+LINK_LIFETIME = 120.0
+"""Short, because a link that goes to a browser can be read in the list of processes."""
+_TIME_TO_LOAD = 20.0
+
+
+class DesktopPage:
+    """Nothing listens, and no web code is imported, until the first `show()` on a desktop."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._local: LocalPage | None = None
+        self._turn = anyio.Lock()
+        self._opened_at = -math.inf
+
+    async def show(self) -> bool:
+        """Open the page in the browser, unless it is open or loading. False if nobody will see it."""
+        async with self._turn:
+            if self._is_showing():
+                return True
+            if not launchers():
+                return False
+            try:
+                link = await (await self._started()).link(None, LINK_LIFETIME)
+            except AskbackError as error:
+                logger.warning("The inbox page cannot be opened. %s", error)
+                return False
+            self._opened_at = time.monotonic()
+            if not await open_browser(link):
+                self._opened_at = -math.inf
+            return self._is_showing()
+
+    async def close(self) -> None:
+        with anyio.CancelScope(shield=True):
+            local, self._local = self._local, None
+            if local:
+                await local.close()
+
+    def _is_showing(self) -> bool:
+        if self._local is None:
+            return False
+        page = self._local.page
+        loading = page.last_connected < self._opened_at and time.monotonic() < self._opened_at + _TIME_TO_LOAD
+        return page.is_open or loading
+
+    async def _started(self) -> "LocalPage":
+        if self._local is None:
+            from askback.inbox.local_page import LocalPage
+
+            self._local = LocalPage(self._database)
+            with anyio.CancelScope(shield=True):
+                await self._local.start()
+        return self._local

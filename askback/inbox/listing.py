@@ -1,0 +1,98 @@
+"""Questions as lines of text or as JSON, for the terminal inbox and the audit trail."""
+
+import json
+import sys
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import datetime
+from typing import TextIO
+
+from askback.inbox.wording import (
+    ENDINGS,
+    VERDICTS,
+    as_json,
+    duration,
+    ending_of,
+    local_time,
+    seconds_left,
+    verdict_of,
+)
+from askback.ledger.records import Question
+from askback.terminal.screen import BOLD, DIM, GREEN, RED, YELLOW, quote, say
+
+
+def asker_of(question: Question) -> str:
+    return f"{question.server} / {question.tool}" + (
+        f" for {question.principal}" if question.principal else ""
+    )
+
+
+def time_left(question: Question) -> str:
+    return f"{duration(seconds_left(question))} left"
+
+
+def print_heading(question: Question, to: TextIO | None = None) -> None:
+    """All that a person should know of an open question before its message."""
+    say(to=to)
+    say(f"{asker_of(question)} asks ({time_left(question)}):", BOLD, to=to)
+    _print_arguments(question, to)
+    for earlier in question.earlier:
+        when = local_time(earlier.ended_at) if earlier.ended_at else "an unknown time"
+        say(f"An identical call already ended at {when}:", YELLOW, to=to)
+        quote(earlier.summary or ENDINGS["unknown" if earlier.state == "lost" else "finished"], YELLOW, to=to)
+    say("Question:", DIM, to=to)
+
+
+def print_open(question: Question) -> None:
+    print_heading(question, sys.stdout)
+    _print_message(question)
+
+
+def print_record(question: Question) -> None:
+    """One entry of the audit trail."""
+    out = sys.stdout
+    say(
+        f"{local_time(question.asked_at)}  {asker_of(question)}  via {question.route}  {question.id}",
+        BOLD,
+        to=out,
+    )
+    _print_arguments(question, out)
+    say("Question:", DIM, to=out)
+    _print_message(question)
+    say(verdict_line(question), to=out)
+    if question.content:
+        quote(as_json(question.content), to=out)
+    if question.state != "open":
+        print_outcome(question, out)
+    say(to=out)
+
+
+def verdict_line(question: Question) -> str:
+    by = f" by {question.answered_by}" if question.answered_by and not question.reason else ""
+    when = f" at {local_time(question.closed_at)}" if question.closed_at else ""
+    return f"{VERDICTS[verdict_of(question)]}{by}{when}."
+
+
+def print_outcome(question: Question, to: TextIO | None = None) -> None:
+    ending = ending_of(question)
+    style = RED if ending in ("failed", "unknown") else GREEN if verdict_of(question) == "accept" else ""
+    say("Outcome:" if ending == "finished" and question.outcome.summary else ENDINGS[ending], style, to=to)
+    if question.outcome.summary:
+        quote(question.outcome.summary, style, to=to)
+
+
+def print_json(questions: Iterable[Question]) -> None:
+    """In ASCII, so that it is safe on any terminal and in any locale."""
+    print(json.dumps([asdict(question) for question in questions], indent=2, default=datetime.isoformat))
+
+
+def _print_arguments(question: Question, to: TextIO | None) -> None:
+    if question.arguments:
+        say("Arguments:", DIM, to=to)
+        quote(as_json(question.arguments), DIM, to=to)
+
+
+def _print_message(question: Question) -> None:
+    quote(question.message, to=sys.stdout)
+    if question.url:
+        quote(question.url, to=sys.stdout)

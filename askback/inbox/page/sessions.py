@@ -1,0 +1,113 @@
+"""Sign-in links and page sessions, stored hashed: every worker knows them, and no reader can use them.
+
+A session has two secrets. The cookie is out of reach of scripts, but browsers send it to every port of the
+host, so another local program may learn it. The CSRF token lives in storage that belongs to the exact
+origin. Reading or answering a question takes both.
+
+These functions block: run them with `Database.run`.
+"""
+
+import hashlib
+import secrets
+import time
+from dataclasses import dataclass
+
+from sqlalchemy import Column, Double, MetaData, Table, Text, select
+
+from askback.storage.database import Database
+from askback.storage.schema import Schema
+
+SHARED_PAGE = ""
+"""The page that HTTP servers mount. A page on a port of its own has a random id instead."""
+SESSION_LIFETIME = 7 * 86400
+
+metadata = MetaData()
+passes = Table(
+    "askback_page_passes",
+    metadata,
+    Column("token_hash", Text, primary_key=True),  # of the link's token, then of the session's CSRF token
+    Column("cookie_hash", Text),  # NULL while it is still a link
+    Column("page", Text, nullable=False),
+    Column("principal", Text),  # NULL: everyone's questions
+    Column("expires_at", Double, nullable=False),
+)
+SCHEMA = Schema("inbox_page", metadata)
+
+
+@dataclass(frozen=True)
+class Session:
+    principal: str | None
+
+
+def new_secret() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def new_link(database: Database, page: str, principal: str | None, lifetime: float) -> str:
+    """The token of a link that signs one browser in."""
+    token, now = new_secret(), time.time()
+    database.prepare(SCHEMA)
+    with database.write() as connection:
+        connection.execute(passes.delete().where(passes.c.expires_at < now))
+        link = {
+            "token_hash": _hash(token),
+            "page": page,
+            "principal": principal,
+            "expires_at": now + lifetime,
+        }
+        connection.execute(passes.insert().values(link))
+    return token
+
+
+def redeem(database: Database, page: str, token: str, cookie: str) -> str | None:
+    """Turn a link into a session, once. Returns its CSRF token, or None if the link is no good."""
+    csrf_token, now = new_secret(), time.time()
+    unused = passes.update().where(
+        passes.c.token_hash == _hash(token),
+        passes.c.cookie_hash.is_(None),
+        passes.c.page == page,
+        passes.c.expires_at > now,
+    )
+    session = {
+        "token_hash": _hash(csrf_token),
+        "cookie_hash": _hash(cookie),
+        "expires_at": now + SESSION_LIFETIME,
+    }
+    database.prepare(SCHEMA)
+    with database.write() as connection:
+        return csrf_token if connection.execute(unused.values(session)).rowcount else None
+
+
+def find(database: Database, page: str, cookie: str, csrf_token: str | None) -> Session | None:
+    """With no `csrf_token`, any session of that browser: enough to draw the empty page, and no more."""
+    live = select(passes.c.principal).where(
+        passes.c.cookie_hash == _hash(cookie), passes.c.page == page, passes.c.expires_at > time.time()
+    )
+    if csrf_token is not None:
+        live = live.where(passes.c.token_hash == _hash(csrf_token))
+    database.prepare(SCHEMA)
+    with database.read() as connection:
+        row = connection.execute(live).first()
+    return Session(row.principal) if row else None
+
+
+def sign_out(database: Database, csrf_token: str) -> None:
+    with database.write() as connection:
+        connection.execute(passes.delete().where(passes.c.token_hash == _hash(csrf_token)))
+
+
+def end_sessions(database: Database, principal: str) -> int:
+    """Sign a principal out of every page, and void their unused links. Returns how many there were."""
+    database.prepare(SCHEMA)
+    with database.write() as connection:
+        return connection.execute(passes.delete().where(passes.c.principal == principal)).rowcount
+
+
+def forget_page(database: Database, page: str) -> None:
+    database.prepare(SCHEMA)
+    with database.write() as connection:
+        connection.execute(passes.delete().where(passes.c.page == page))
+
+
+def _hash(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="backslashreplace")).hexdigest()

@@ -1,0 +1,64 @@
+"""How the terminal, the page and the history put a question's fate into words."""
+
+import json
+import time
+from datetime import datetime
+
+from askback.forms import fields_of, is_confirmation
+from askback.ledger.records import Question
+
+VERDICTS = {
+    "open": "Waiting",
+    "accept": "Accepted",
+    "decline": "Declined",
+    "cancel": "Cancelled",
+    "expired": "Expired with no answer",
+    "withdrawn": "Withdrawn before anyone answered",
+    "unreachable": "Nobody could be asked",
+    "invalid_answer": "Not accepted: the tool refused the answer as invalid",
+}
+ENDINGS = {
+    "running": "The tool is still working.",
+    "finished": "The call has ended.",
+    "failed": "The call failed.",
+    "stopped": "The server stopped.",
+    "unknown": "The server stopped before it reported back. Check whether the action happened.",
+}
+
+
+def verdict_of(question: Question) -> str:
+    """A key of VERDICTS. It says "accept" only where the tool took the answer as consent."""
+    if question.state == "open":
+        return "open" if seconds_left(question) > 0 else "expired"
+    if question.reason or not question.action:
+        return question.reason or question.state
+    unticked = (question.content or {}).get("confirm") is not True
+    if question.action == "accept" and unticked and is_confirmation(fields_of(question.schema or {})):
+        return "decline"
+    return question.action
+
+
+def ending_of(question: Question) -> str:
+    """A key of ENDINGS, for the call that asked the question."""
+    outcome = question.outcome
+    if outcome.state == "lost" and outcome.summary is None:
+        return "unknown" if question.state == "answered" or question.number > 1 else "stopped"
+    return "running" if outcome.state == "running" else "failed" if outcome.is_error else "finished"
+
+
+def seconds_left(question: Question) -> float:
+    return question.expires_at.timestamp() - time.time()
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(max(round(seconds), 0), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def local_time(moment: datetime) -> str:
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M:%S")
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
