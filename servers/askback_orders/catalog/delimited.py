@@ -1,0 +1,84 @@
+"""CSV and TSV files."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import chain, islice, pairwise
+
+from askback_orders.catalog.encoding import decode
+from askback_orders.catalog.header import SEARCHED_ROWS, Header, find_header
+from askback_orders.catalog.sheet import NO_HEADER, Sheet
+from askback_orders.errors import Problem, Refusal
+
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]', re.IGNORECASE)
+_HEAD_CHARACTERS = 200_000
+
+_Records = Iterator[tuple[int, list[str]] | Problem]
+
+
+def open_delimited(data: bytes, encoding: str | None) -> Sheet:
+    text, encoding = decode(data, encoding)
+    # Old Windows tools end a file with Ctrl-Z, and some writers double the carriage return.
+    text = text.removesuffix("\x1a").replace("\r\r\n", "\n")
+    if not text.strip():
+        raise Refusal("The file is empty. Export the catalog again.")
+    declared = _SEP_LINE.match(text)
+    found = []
+    for delimiter in [declared[1]] if declared else _DELIMITERS:
+        head = islice(_records(text[:_HEAD_CHARACTERS], delimiter), SEARCHED_ROWS)
+        if candidate := find_header(record for record in head if not isinstance(record, Problem)):
+            found.append((candidate, delimiter))
+    if not found:
+        raise Refusal(NO_HEADER)
+    candidate, delimiter = max(found, key=lambda pair: len(pair[0].fields))
+    header = candidate.header()
+    rows = _aligned(islice(_records(text, delimiter), header.row, None), header, text.endswith(("\n", "\r")))
+    return Sheet(header, rows, f"{encoding} text separated by {_DELIMITERS.get(delimiter, delimiter)}")
+
+
+def _records(text: str, delimiter: str) -> _Records:
+    # Strict, because otherwise a stray quote silently swallows the rows after it.
+    reader = csv.reader(io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True, strict=True)
+    row = 0
+    while True:
+        row += 1
+        try:
+            yield row, next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            yield Problem(row, None, _quoting_fault(str(error)))
+
+
+def _quoting_fault(complaint: str) -> str:
+    if "end of data" in complaint:
+        return "a quote is opened and never closed, or the file is cut short; save it again"
+    if "field limit" in complaint:
+        return f"a cell is longer than {csv.field_size_limit():,} characters; is a quote left open?"
+    return 'text follows a closing quote; put the whole cell in quotes and write a quote inside it as ""'
+
+
+def _aligned(records: _Records, header: Header, ends_whole: bool) -> _Records:
+    """Turn rows whose cells cannot be lined up with the header into problems."""
+    for record, following in pairwise(chain(records, [None])):
+        assert record is not None
+        if isinstance(record, Problem) or len(record[1]) == len(header.cells):
+            yield record
+        elif "".join(record[1]).strip():
+            yield _misfit(*record, header, cut=following is None and not ends_whole) or record
+
+
+def _misfit(row: int, cells: list[str], header: Header, cut: bool) -> Problem | None:
+    sizes = f"the header has {len(header.cells)} cells and this row has {len(cells)}"
+    if len(cells) > len(header.cells):
+        if "".join(cells[header.needed_width :]).strip():
+            return Problem(row, None, f"{sizes}; put quotes around a value that contains the separator")
+    elif len(cells) < header.needed_width:
+        first = min(column for column in header.columns.values() if column.position >= len(cells))
+        advice = "the file seems cut short, so save it again" if cut else "fill it in, unless it is cut short"
+        return Problem(row, first.title, f"is missing, as {sizes}; {advice}")
+    elif cut and any(header.cells[len(cells) :]):
+        return Problem(row, None, f"{sizes}; the file seems cut short, so save it again")
+    return None

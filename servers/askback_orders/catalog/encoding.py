@@ -1,0 +1,142 @@
+"""From the bytes of a text file to its characters."""
+
+import codecs
+import re
+import unicodedata
+from collections import Counter
+from itertools import islice
+
+from askback_orders.errors import BadRows, Problem, Refusal
+from askback_orders.text import quoted
+
+# UTF-32 comes first, since its little-endian mark starts with that of UTF-16.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+    ("\ufeff".encode("gb18030"), "gb18030"),
+)
+# A stretch of non-ASCII characters, with the ASCII letters that touch it.
+_STRETCH = re.compile(r"([A-Za-z]{0,20})([^\x00-\x7f]+)(?=([A-Za-z]{0,20}))")
+_WESTERN_PUNCTUATION = "\xa0«»‘’“”„–—…€£®™°"
+_SAMPLE_STRETCHES = 2000
+_CONVINCING = 0.7
+_CLEAR_LEAD = 0.25
+
+
+def decode(data: bytes, encoding: str | None = None) -> tuple[str, str]:
+    """The text, and the encoding that it was read in."""
+    encoding = encoding or _marked(data) or _wide(data) or _narrow(data)
+    try:
+        return data.decode(encoding).removeprefix("\ufeff"), encoding
+    except UnicodeDecodeError as error:
+        raise BadRows([_damage(data, encoding, error)]) from None
+    except (LookupError, UnicodeError):
+        raise Refusal(
+            f"{quoted(encoding)} is not a text encoding. Try utf-8, utf-16, gb18030 or windows-1252."
+        ) from None
+
+
+def _damage(data: bytes, encoding: str, error: UnicodeDecodeError) -> Problem:
+    row = 1 + len(re.findall(r"\r\n?|\n", data[: error.start].decode(encoding, "replace")))
+    if error.end == len(data):
+        return Problem(row, None, "the file is cut short in the middle of a character; save it again")
+    found = data[error.start : error.end].hex(" ")
+    return Problem(row, None, f"the bytes {found} are not {encoding}; retype the row, or pass --encoding")
+
+
+def _marked(data: bytes) -> str | None:
+    return next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
+
+
+def _wide(data: bytes) -> str | None:
+    """UTF-16 with no mark shows in its digits and separators, whose every other byte is zero."""
+    even, odd = data[0:2000:2].count(0), data[1:2000:2].count(0)
+    if max(even, odd) <= len(data[:2000]) / 8 or min(even, odd) > max(even, odd) / 3:
+        return None
+    return "utf-16-be" if even > odd else "utf-16-le"
+
+
+def _narrow(data: bytes) -> str:
+    as_utf8 = data.decode("utf-8", "replace")
+    bad = as_utf8.count("\ufffd") - data.count("\ufffd".encode())
+    good = len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) - bad
+    # Other encodings seldom form valid UTF-8 by chance, so a few bad bytes among good ones are damage.
+    if good >= 2 * bad:
+        return "utf-8"
+    chinese = _chinese_score(_attempt(data, "gb18030"))
+    western = _western_score(_attempt(data, "windows-1252"))
+    if max(chinese, western) >= _CONVINCING and abs(chinese - western) >= _CLEAR_LEAD:
+        if western > chinese:
+            return "windows-1252"
+        # Big5 also decodes as GB18030, into rarer characters.
+        if chinese >= _chinese_score(_attempt(data, "big5")):
+            return "gb18030"
+    raise Refusal(_doubt(data))
+
+
+def _attempt(data: bytes, encoding: str) -> str:
+    """The text, or "" if it is not in this encoding. A last half character is left for `decode` to report."""
+    try:
+        return codecs.getincrementaldecoder(encoding)().decode(data)
+    except UnicodeDecodeError:
+        return ""
+
+
+def _stretches(text: str) -> Counter[tuple[str, str, str]]:
+    found = islice(_STRETCH.finditer(text), _SAMPLE_STRETCHES)
+    return Counter((match[1], match[2], match[3]) for match in found)
+
+
+def _is_everyday(ideograph: str) -> bool:
+    """Whether it is in GB 2312, or among the common characters that come first in Big5."""
+    return bool(ideograph.encode("gb2312", "ignore")) or b"" < ideograph.encode("big5", "ignore") < b"\xc7"
+
+
+def _chinese_score(text: str) -> float:
+    """From 0 to 1: how much of the non-ASCII text is what a Chinese writer would type."""
+    score, count = 0.0, 0
+    for (before, stretch, after), times in _stretches(text).items():
+        count += times * len(stretch)
+        inside_word = len(stretch) == 1 and bool(before) and after[:1].islower()
+        for char in stretch:
+            if unicodedata.category(char) in ("Co", "Cn", "Cc"):
+                continue
+            if not "\u4e00" <= char <= "\u9fff" or (not inside_word and _is_everyday(char)):
+                score += times
+            elif not (len(stretch) == 1 and (before or after)):
+                score += times * 0.4
+    return score / count if count else 0.0
+
+
+def _western_score(text: str) -> float:
+    """From 0 to 1: how much of the non-ASCII text is accents in words, or lone symbols."""
+    score, count = 0, 0
+    for (before, stretch, after), times in _stretches(text).items():
+        count += times * len(stretch)
+        if _is_western(before, stretch, after):
+            score += times * len(stretch)
+    return score / count if count else 0.0
+
+
+def _is_western(before: str, stretch: str, after: str) -> bool:
+    letters = stretch.strip(_WESTERN_PUNCTUATION)
+    if len(stretch) == 1 or not letters:
+        return True
+    word = before + letters + after
+    in_word = word.isalpha() and len(before + after) >= len(letters)
+    return len(letters) <= 3 and in_word and (word[1:].islower() or word.isupper())
+
+
+def _doubt(data: bytes) -> str:
+    row, line = next((row, line) for row, line in enumerate(data.splitlines(), 1) if not line.isascii())
+    readings = " and ".join(
+        f"{quoted(line.decode(encoding, 'replace'))} in {encoding}"
+        for encoding in ("gb18030", "windows-1252")
+    )
+    return (
+        f"The file is not UTF-8, and its encoding is unclear: row {row} reads {readings}. "
+        "Pass --encoding with the right one (or big5, shift_jis, windows-1251, ...), or save it as CSV UTF-8."
+    )

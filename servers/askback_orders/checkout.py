@@ -1,0 +1,169 @@
+"""One call of create_order, from the request to the order.
+
+Each round reads the catalog afresh and asks for one kind of thing: which product is meant, whether
+less will do, or the confirmation. Nothing is reserved meanwhile. The order's transaction checks that
+what was confirmed still holds, and if it does not there is another round.
+"""
+
+import secrets
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import anyio
+
+from askback import Context, Database, DatabaseError
+from askback_orders import rules
+from askback_orders.answers import NotConfirmed, approval_of
+from askback_orders.errors import Refusal
+from askback_orders.model import Order, Product, Quote
+from askback_orders.patience import briefly, commit
+from askback_orders.rules import Item, Request
+from askback_orders.store import orders, search, turns
+from askback_orders.text import quoted, sku_key
+from askback_orders.wording import Form, Wording
+
+MAX_CHOICES = 20
+_MAX_ROUNDS = 8
+
+Asking = dict[tuple[str | None, str], int]
+"""How many calls in this process are confirming, by principal and items."""
+
+
+class Checkout:
+    def __init__(
+        self, ctx: Context, database: Database, wording: Wording, request: Request, asking: Asking
+    ) -> None:
+        self._ctx = ctx
+        self._database = database
+        self._wording = wording
+        self._request = request
+        self._asking = asking
+        self._items = request.items
+        self._outdated: Quote | None = None
+
+    async def run(self) -> tuple[Order, bool]:
+        """The order, and whether this call placed it. Raises NotConfirmed or Refusal if there is none."""
+        if self._request.key is None:
+            return await self._converse()
+        token = secrets.token_hex(8)
+        try:
+            await self._wait_for_turn(token)
+            return await self._converse_unless_placed()
+        except BaseException:
+            with suppress(DatabaseError):  # the turn runs out by itself
+                await self._database.run(turns.give_up, self._database, self._request, token)
+            raise
+
+    async def _wait_for_turn(self, token: str) -> None:
+        deadline = time.monotonic() + turns.TURN_SECONDS
+        pause = 0.02
+        while not await briefly(self._database, turns.take, self._request, token):
+            if time.monotonic() > deadline:
+                return
+            await anyio.sleep(pause)
+            pause = min(pause * 2, 0.5)
+
+    async def _converse_unless_placed(self) -> tuple[Order, bool]:
+        try:
+            return await self._converse()
+        except NotConfirmed:
+            # Another question about this key may have been accepted while ours was open.
+            if earlier := (await self._review()).earlier:
+                return earlier, False
+            raise
+
+    async def _review(self) -> orders.Review:
+        return await briefly(self._database, orders.review, self._request, self._items)
+
+    async def _converse(self) -> tuple[Order, bool]:
+        for _ in range(_MAX_ROUNDS):
+            earlier, products, twin = await self._review()
+            if earlier:
+                return earlier, False
+            rules.check_available(list(products.values()))
+            if len(products) < len(self._items):
+                await self._identify(products)
+            elif any(item.quantity > products[sku_key(item.sku)].stock for item in self._items):
+                await self._reduce(products)
+            elif placed := await self._confirm_and_place(rules.quote_for(self._items, products), twin):
+                return placed
+        raise Refusal("The prices or the stock kept changing, so nothing was ordered. Try again later.")
+
+    async def _identify(self, products: Mapping[str, Product]) -> None:
+        """Have the person pick a product for each name, once it is clear that every name has some."""
+        choices = {}
+        for item in self._items:
+            if sku_key(item.sku) not in products:
+                choices[item] = await briefly(self._database, search.named, item.sku, MAX_CHOICES + 1)
+        if unknown := [item.sku for item, found in choices.items() if not found]:
+            raise await self._unknown(unknown)
+        picked = {item: await self._pick(item, found) for item, found in choices.items()}
+        self._items = rules.merged(picked.get(item, item) for item in self._items)
+
+    async def _unknown(self, skus: list[str]) -> Refusal:
+        sentences = []
+        for position, sku in enumerate(skus):
+            sentences.append(f"There is no product {quoted(sku)}.")
+            # Each look goes through the whole catalog.
+            if position < 5 and (near := await briefly(self._database, search.near, sku)):
+                sentences.append(f"Near matches: {'; '.join(map(rules.label, near))}.")
+        return Refusal(" ".join([*sentences, "Nothing was ordered. Find the SKU with search_products."]))
+
+    async def _pick(self, item: Item, found: list[Product]) -> Item:
+        if not any(product.stock for product in found):
+            rules.check_available(found[:MAX_CHOICES])
+        form = self._wording.choose_product(
+            item.sku, item.quantity, found[:MAX_CHOICES], len(found) > MAX_CHOICES
+        )
+        return Item((await self._ask(form))["sku"], item.quantity)
+
+    async def _reduce(self, products: Mapping[str, Product]) -> None:
+        reduced = []
+        for sku, quantity in self._items:
+            product = products[sku_key(sku)]
+            if quantity > product.stock:
+                quantity = int((await self._ask(self._wording.offer_rest(product, quantity)))["quantity"])
+            reduced.append(Item(sku, quantity))
+        self._items = tuple(reduced)
+
+    async def _ask(self, form: Form) -> Mapping[str, Any]:
+        answer = await self._ctx.elicit(form.message, form.schema)
+        if answer.action != "accept":
+            raise NotConfirmed(answer)
+        return answer.data
+
+    async def _confirm_and_place(self, quote: Quote, twin: orders.Twin | None) -> tuple[Order, bool] | None:
+        subject = (self._request.principal, rules.fingerprint(quote.lines))
+        # The ledger cannot show a question that a call made at the same moment has yet to ask.
+        rivals = self._asking.get(subject, 0)
+        self._asking[subject] = rivals + 1
+        try:
+            warnings = await self._warnings(quote, twin, rivals > 0)
+            message = self._wording.confirm_order(quote, self._request.note, warnings)
+            approval = approval_of(await self._ctx.confirm(message))
+            return await commit(self._database, orders.place, self._request, quote, approval)
+        except orders.Stale:
+            self._outdated = quote
+            return None
+        finally:
+            if others := self._asking.pop(subject) - 1:
+                self._asking[subject] = others
+
+    async def _warnings(self, quote: Quote, twin: orders.Twin | None, asked_here: bool) -> list[str]:
+        warnings = [self._wording.since(self._outdated, quote)] if self._outdated else []
+        if twin:
+            warnings.append(self._wording.ordered(twin.id, time.time() - twin.placed_at))
+        if asked_here or await self._asked_elsewhere():
+            warnings.append(self._wording.waiting)
+        return warnings
+
+    async def _asked_elsewhere(self) -> bool:
+        ours = (rules.quantities(self._request.items), rules.quantities(self._items))
+        for question in await self._ctx.open_questions():
+            if question.tool == "create_order":
+                with suppress(Refusal):
+                    if rules.quantities(rules.read_items(question.arguments.get("items"))) in ours:
+                        return True
+        return False

@@ -1,0 +1,174 @@
+"""The `askback-orders` command line. Until a server is built or a command runs, it loads little."""
+
+import argparse
+import locale
+import os
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+import askback
+
+if TYPE_CHECKING:
+    from askback import FastMCP
+
+_STATUSES = ("placed", "fulfilled", "cancelled")
+_LANGUAGES = ("en", "zh")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = _parser()
+    args = parser.parse_args(argv)
+    settings = parser.settings(args)
+    if args.command:
+        from askback_orders import commands
+
+        sys.exit(commands.run(args, settings.database))
+    if args.webhook_secret and not args.webhook:
+        parser.error("--webhook-secret needs --webhook URL")
+    secrets = args.webhook_secret or _secrets_from_environment(parser)
+
+    def build() -> "FastMCP[object]":
+        from askback_orders.server import build_server
+
+        return build_server(demo=args.demo, language=args.language, webhook=args.webhook, secrets=secrets)
+
+    askback.serve(build, settings, fast_start=[])
+
+
+def _parser() -> askback.ServerParser:
+    parser = askback.ServerParser(
+        prog="askback-orders",
+        description="An order desk for assistants, on which a person confirms every order. "
+        "With no command, it serves MCP.",
+        version=f"askback-orders {askback.__version__}",
+    )
+    parser.add_argument("--demo", action="store_true", help="add a sample catalog")
+    parser.add_argument(
+        "--language",
+        type=_language,
+        default=os.environ.get("ASKBACK_LANGUAGE") or _system_language(),
+        metavar="en|zh",
+        help="the language of the questions (default: ASKBACK_LANGUAGE, else the system's)",
+    )
+    parser.add_argument(
+        "--webhook",
+        type=_webhook_url,
+        default=os.environ.get("ASKBACK_WEBHOOK") or None,
+        metavar="URL",
+        help="post each order's events here (or ASKBACK_WEBHOOK)",
+    )
+    parser.add_argument(
+        "--webhook-secret",
+        type=_secret,
+        action="append",
+        metavar="whsec_...",
+        help="sign webhooks with it; repeatable (or ASKBACK_WEBHOOK_SECRET; default: kept in the database)",
+    )
+    _add_commands(parser)
+    return parser
+
+
+def _add_commands(parser: argparse.ArgumentParser) -> None:
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
+
+    def command(name: str, about: str, *aliases: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, aliases=aliases, help=about, description=about, allow_abbrev=False)
+        added.set_defaults(command=name)
+        # Suppressed defaults leave alone what was given before the command.
+        added.add_argument(
+            "--database", default=argparse.SUPPRESS, metavar="PATH|URL", help="as for the server"
+        )
+        added.add_argument("--demo", action="store_true", default=argparse.SUPPRESS, help=argparse.SUPPRESS)
+        return added
+
+    load = command("import", "add and update products from a CSV, TSV or xlsx file")
+    load.add_argument("file", metavar="FILE", help="with the columns sku, name, price, currency and stock")
+    load.add_argument("--dry-run", action="store_true", help="show the changes and make none")
+    load.add_argument("--currency", metavar="CODE", help="for prices that have none")
+    load.add_argument(
+        "--encoding", metavar="NAME", help="such as gb18030 or windows-1252 (default: detected)"
+    )
+    load.add_argument(
+        "--decimal", type=_decimal_mark, metavar=".|,", help="the decimal mark (default: detected)"
+    )
+    load.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook that has several catalogs")
+
+    products = command("products", "list the catalog")
+    products.add_argument("query", nargs="?", metavar="QUERY", help="words of a name or SKU")
+    listing = command("orders", "list everyone's orders, newest first")
+    for lister in (products, listing):
+        lister.add_argument("--json", action="store_true", help="print a JSON array")
+
+    for closer in (
+        command("fulfil", "mark orders as fulfilled", "fulfill"),
+        command("cancel", "cancel orders and put their items back into stock"),
+    ):
+        closer.add_argument("order_ids", type=int, nargs="+", metavar="ORDER_ID")
+
+    export = command("export", "write orders as CSV, xlsx or JSON Lines")
+    export.add_argument("file", nargs="?", metavar="FILE", help="(default: standard output)")
+    export.add_argument(
+        "--format", choices=("csv", "xlsx", "jsonl"), help="(default: as FILE ends, else csv)"
+    )
+    for selector in (listing, export):
+        selector.add_argument("--status", choices=_STATUSES, help="only the orders that have it")
+
+    webhooks = command("webhooks", "list undelivered webhook events; exit 1 if any has failed")
+    action = webhooks.add_mutually_exclusive_group()
+    action.add_argument("--json", action="store_true", help="print a JSON array")
+    action.add_argument("--retry", action="store_true", help="have the server try them all again now")
+    action.add_argument("--secret", action="store_true", help="turn webhooks on, and print the stored secret")
+    action.add_argument("--off", action="store_true", help="queue no more events, and drop the undelivered")
+
+
+def _system_language() -> str:
+    chosen = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "")
+    if not chosen and sys.platform == "win32":
+        chosen = locale.getlocale()[0] or ""
+    return "zh" if chosen.lower().startswith(("zh", "chinese")) else "en"
+
+
+def _language(text: str) -> str:
+    language = text.lower().replace("_", "-").partition("-")[0]
+    if language not in _LANGUAGES:
+        raise argparse.ArgumentTypeError(f"must be {' or '.join(_LANGUAGES)}; got {text!r}")
+    return language
+
+
+def _decimal_mark(text: str) -> str:
+    mark = {"point": ".", "dot": ".", "comma": ","}.get(text, text)
+    if mark not in (".", ","):
+        raise argparse.ArgumentTypeError(f"must be . or , (a point or a comma); got {text!r}")
+    return mark
+
+
+def _webhook_url(text: str) -> str:
+    try:
+        parts = urlsplit(text)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and text.isprintable():
+            return text
+    except ValueError:
+        pass
+    # The value is not repeated, since a webhook's URL is often a secret.
+    raise argparse.ArgumentTypeError("must be a URL like https://example.com/orders")
+
+
+def _secret(text: str) -> str:
+    from askback_orders.signing import key_of
+
+    try:
+        key_of(text)
+    except ValueError as wanted:
+        raise argparse.ArgumentTypeError(f"must be {wanted}") from None
+    return text
+
+
+def _secrets_from_environment(parser: argparse.ArgumentParser) -> list[str]:
+    try:
+        return [
+            _secret(word) for word in os.environ.get("ASKBACK_WEBHOOK_SECRET", "").replace(",", " ").split()
+        ]
+    except argparse.ArgumentTypeError as error:
+        parser.error(f"ASKBACK_WEBHOOK_SECRET {error}")

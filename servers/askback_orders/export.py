@@ -1,0 +1,129 @@
+"""Orders as CSV, xlsx or JSON Lines. In a table, each line of an order is a row."""
+
+import csv
+import io
+import json
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import IO
+
+from askback_orders import money
+from askback_orders.errors import Refusal
+from askback_orders.model import Order
+from askback_orders.views import order_view, timestamp
+
+COLUMNS = (
+    *("order_id", "status", "sku", "name", "quantity", "price", "line_total", "order_total", "currency"),
+    *(
+        "note",
+        "principal",
+        "placed_at",
+        "placed_by",
+        "placed_route",
+        "closed_at",
+        "closed_by",
+        "closed_route",
+    ),
+)
+_SHEET_ROWS = 1_048_576
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+_Value = str | int | Decimal
+
+
+def _rows(orders: Iterable[Order]) -> Iterator[list[_Value]]:
+    for order in orders:
+        quote = order.quote
+        events = [text for event in order.history for text in (timestamp(event.at), event.by, event.route)]
+        about = [quote.currency, order.note or "", order.principal or "", *events, *[""] * (6 - len(events))]
+        for line in quote.lines:
+            amounts = (
+                Decimal(money.to_text(n, quote.currency)) for n in (line.price, line.total, quote.total)
+            )
+            yield [order.id, order.status, line.sku, line.name, line.quantity, *amounts, *about]
+
+
+def _write_csv(orders: Iterable[Order], file: IO[bytes]) -> None:
+    text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+    try:
+        writer = csv.writer(text)
+        writer.writerow(COLUMNS)
+        for row in _rows(orders):
+            # CSV has no types: the apostrophe is how a spreadsheet is told that this is not a formula.
+            writer.writerow(
+                f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row
+            )
+    finally:
+        text.detach()
+
+
+def _write_jsonl(orders: Iterable[Order], file: IO[bytes]) -> None:
+    for order in orders:
+        file.write(json.dumps(order_view(order)).encode() + b"\n")
+
+
+def _write_xlsx(orders: Iterable[Order], file: IO[bytes]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import Cell, WriteOnlyCell
+
+    workbook = Workbook(write_only=True)
+    sheet = workbook.create_sheet("orders")
+    sheet.freeze_panes = "A2"
+
+    def cell_for(value: _Value) -> Cell | int | None:
+        if isinstance(value, Decimal):
+            cell = WriteOnlyCell(sheet, float(value))
+            cell.number_format = re.sub("[0-9]", "0", f"{value % 1:f}")
+        elif isinstance(value, str) and value:
+            cell = WriteOnlyCell(sheet, _NOT_XML.sub("\ufffd", value))
+            cell.data_type = "s"  # openpyxl would make a formula of text that starts with =
+        else:
+            return value or None
+        return cell
+
+    sheet.append(COLUMNS)
+    for number, row in enumerate(_rows(orders), 2):
+        if number > _SHEET_ROWS:
+            raise Refusal(f"A sheet holds at most {_SHEET_ROWS:,} rows. Export as CSV or JSON Lines.")
+        sheet.append([cell_for(value) for value in row])
+    workbook.save(file)
+
+
+WRITERS: dict[str, Callable[[Iterable[Order], IO[bytes]], None]] = {
+    "csv": _write_csv,
+    "xlsx": _write_xlsx,
+    "jsonl": _write_jsonl,
+}
+
+
+def format_of(path: Path) -> str:
+    suffix = path.suffix.lower().removeprefix(".").replace("ndjson", "jsonl")
+    if suffix not in WRITERS:
+        raise Refusal(f"The format of {path} is unclear. End it in .csv, .xlsx or .jsonl, or pass --format.")
+    return suffix
+
+
+def export_file(orders: Iterable[Order], path: Path, kind: str) -> None:
+    """Write the file whole or not at all: an earlier export is replaced only by a complete one."""
+    if path.exists() and not path.is_file():
+        raise Refusal(
+            f"{path} is not a plain file. Name a file, or leave it out to write to standard output."
+        )
+    target = path.resolve()
+    try:
+        with tempfile.TemporaryDirectory(prefix=".export-", dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            with draft.open("wb") as file:
+                if kind == "csv":
+                    file.write("\ufeff".encode())  # without it, Excel reads UTF-8 as the local code page
+                WRITERS[kind](orders, file)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+    except OSError as error:
+        raise Refusal(f"Cannot write {path}: {error.strerror}. Any earlier file is as it was.") from None

@@ -1,0 +1,231 @@
+"""Placing, reading and closing orders.
+
+`place` and `close` may be repeated with the same approval, and then change nothing. That is what
+makes it safe to try again when a connection broke during the commit.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from enum import Enum
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Select, bindparam, select, text
+
+from askback import Database
+from askback_orders import rules
+from askback_orders.errors import NotFound, Refusal
+from askback_orders.model import Approval, Event, Line, Order, Page, Product, Quote, Status
+from askback_orders.rules import Item, Request
+from askback_orders.store import outbox, products, turns
+from askback_orders.store.pages import PAGE_SIZE, page_of, read_cursor
+from askback_orders.store.tables import lines, orders, reading, writing
+from askback_orders.text import quoted
+
+_LARGEST_ID = 2**63 - 1
+
+_ORDERS = select(orders)
+_OWN = _ORDERS.where(orders.c.principal == bindparam("principal"))
+_BY_ID = _ORDERS.where(orders.c.id == bindparam("id"))
+_BY_CONFIRMATION = _ORDERS.where(orders.c.confirmation_id == bindparam("confirmation_id"))
+_BY_KEY = text("""
+    SELECT id, asked_items, ordered_items FROM orders WHERE principal = :principal AND idempotency_key = :key
+""")
+_LINES = (
+    select(lines.c.order_id, *(lines.c[field] for field in Line._fields))
+    .where(lines.c.order_id.in_(bindparam("ids", expanding=True)))
+    .order_by(lines.c.order_id, lines.c.position)
+)
+_TWIN = text("""
+    SELECT id, placed_at FROM orders
+    WHERE principal = :principal AND ordered_items = :items AND placed_at > :since AND status <> 'cancelled'
+    ORDER BY placed_at DESC LIMIT 1
+""")
+_INSERT = text("""
+    INSERT INTO orders (principal, status, total, currency, note, idempotency_key, asked_items, ordered_items,
+        confirmation_id, placed_at, placed_by, placed_route)
+    VALUES (:principal, 'placed', :total, :currency, :note, :key, :asked_items, :ordered_items,
+        :confirmation_id, :at, :by, :route)
+    ON CONFLICT DO NOTHING RETURNING id
+""")
+_INSERT_LINE = lines.insert()
+_CLOSE = text("""
+    UPDATE orders SET status = :status, closing_confirmation_id = :confirmation_id,
+        closed_at = :at, closed_by = :by, closed_route = :route
+    WHERE id = :id AND status = 'placed'
+""")
+
+
+class Operator(Enum):
+    """Stands in for a principal, and sees everyone's orders."""
+
+    OPERATOR = "operator"
+
+
+OPERATOR = Operator.OPERATOR
+Viewer = str | None | Operator
+
+
+class Twin(NamedTuple):
+    """A recent order of the same items."""
+
+    id: int
+    placed_at: float
+
+
+class Review(NamedTuple):
+    """What must be known before asking."""
+
+    earlier: Order | None
+    """The order that already has the request's idempotency key."""
+    products: dict[str, Product]
+    twin: Twin | None
+
+
+class Stale(Exception):
+    """A price, a name or the stock is no longer as quoted. Nothing was changed."""
+
+
+def review(database: Database, request: Request, items: tuple[Item, ...]) -> Review:
+    with reading(database) as connection:
+        # Products first: if an order with this key took the last unit, the next read must see that order.
+        known = products.lookup(connection, (item.sku for item in items))
+        if earlier := _with_key(connection, request):
+            return Review(earlier, known, None)
+        recent = {
+            "principal": request.principal or "",
+            "items": rules.fingerprint(items),
+            "since": time.time() - rules.DUPLICATE_SECONDS,
+        }
+        twin = connection.execute(_TWIN, recent).first()
+        return Review(None, known, Twin(*twin) if twin else None)
+
+
+def _with_key(connection: Connection, request: Request) -> Order | None:
+    if request.key is None:
+        return None
+    row = connection.execute(_BY_KEY, {"principal": request.principal or "", "key": request.key}).first()
+    if row is None:
+        return None
+    if rules.fingerprint(request.items) not in (row.asked_items, row.ordered_items):
+        raise Refusal(
+            f"The idempotency_key {quoted(request.key)} was already used for order {row.id}, "
+            "which has other items. Nothing was ordered. Use a new key for a new order."
+        )
+    return _get(connection, request.principal, row.id)
+
+
+def place(database: Database, request: Request, quote: Quote, approval: Approval) -> tuple[Order, bool]:
+    """The order, and whether it is this approval's rather than an earlier one with the same key."""
+    event = Event("placed", time.time(), approval.by, approval.route)
+    values = {
+        "principal": request.principal or "",
+        "total": quote.total,
+        "currency": quote.currency,
+        "note": request.note,
+        "key": request.key,
+        "asked_items": rules.fingerprint(request.items),
+        "ordered_items": rules.fingerprint(quote.lines),
+        "at": event.at,
+        **approval._asdict(),
+    }
+    with writing(database) as connection:
+        # The row goes in before the stock is taken, so that a repeat meets its UNIQUE keys first.
+        order_id = connection.scalar(_INSERT, values)
+        if order_id is None:
+            return _already_placed(connection, request, approval)
+        rows = [
+            {"order_id": order_id, "position": at, **line._asdict()} for at, line in enumerate(quote.lines)
+        ]
+        connection.execute(_INSERT_LINE, rows)
+        order = Order(order_id, request.principal, quote, request.note, (event,))
+        queued = outbox.add(connection, order)
+        if request.key is not None:
+            turns.clear(connection, request)
+        # Last, because every other buyer of these products waits from here to the commit.
+        if not products.take_stock(connection, quote):
+            raise Stale
+    if queued:
+        database.ring(outbox.TOPIC)
+    return order, True
+
+
+def _already_placed(connection: Connection, request: Request, approval: Approval) -> tuple[Order, bool]:
+    for order in _load(connection, _BY_CONFIRMATION, {"confirmation_id": approval.confirmation_id}):
+        return order, True
+    earlier = _with_key(connection, request)
+    if earlier is None:
+        raise Refusal("The next order number is already taken: the database was restored incompletely.")
+    return earlier, False
+
+
+def close(database: Database, viewer: Viewer, order_id: int, status: Status, approval: Approval) -> Order:
+    """Fulfil or cancel a placed order. One that already has this status is returned as it is."""
+    event = Event(status, time.time(), approval.by, approval.route)
+    values = {"id": order_id, "status": status, "at": event.at, **approval._asdict()}
+    with writing(database) as connection:
+        order = _get(connection, viewer, order_id)
+        if not connection.execute(_CLOSE, values).rowcount:
+            order = _get(connection, viewer, order_id)
+            if order.status != status:
+                rules.check_open(order, status)
+            return order
+        order = replace(order, history=(*order.history, event))
+        queued = outbox.add(connection, order)
+        if status == "cancelled":
+            products.restock(connection, order.quote)
+    if queued:
+        database.ring(outbox.TOPIC)
+    return order
+
+
+def get(database: Database, viewer: Viewer, order_id: int) -> Order:
+    """Someone else's order is as unknown as one that does not exist."""
+    with reading(database) as connection:
+        return _get(connection, viewer, order_id)
+
+
+def _get(connection: Connection, viewer: Viewer, order_id: int) -> Order:
+    found = _load(connection, _BY_ID, {"id": order_id}) if 0 < order_id <= _LARGEST_ID else []
+    if not found or viewer not in (OPERATOR, found[0].principal):
+        lister = "The orders command" if viewer is OPERATOR else "list_orders"
+        raise NotFound(f"There is no order {quoted(order_id)}. {lister} shows the ones there are.")
+    return found[0]
+
+
+def listed(
+    database: Database,
+    viewer: Viewer,
+    status: Status | None,
+    cursor: str | None,
+    size: int = PAGE_SIZE,
+    *,
+    oldest_first: bool = False,
+) -> Page[Order]:
+    query = _ORDERS if viewer is OPERATOR else _OWN
+    if status:
+        query = query.where(orders.c.status == status)
+    if cursor:
+        last = read_cursor(cursor, "orders", lambda key: max(0, min(int(key), _LARGEST_ID)))
+        query = query.where(orders.c.id > last if oldest_first else orders.c.id < last)
+    query = query.order_by(orders.c.id if oldest_first else orders.c.id.desc()).limit(size + 1)
+    with reading(database) as connection:
+        found = _load(connection, query, {} if viewer is OPERATOR else {"principal": viewer or ""})
+    return page_of(found, size, "orders", lambda order: order.id)
+
+
+def _load(connection: Connection, query: Select[Any], values: Mapping[str, object]) -> list[Order]:
+    rows = connection.execute(query, values).all()
+    lines_of = defaultdict(list)
+    if rows:
+        for order_id, *line in connection.execute(_LINES, {"ids": [row.id for row in rows]}):
+            lines_of[order_id].append(Line(*line))
+    return [_order(row, tuple(lines_of[row.id])) for row in rows]
+
+
+def _order(row: Any, its_lines: tuple[Line, ...]) -> Order:
+    history = [Event("placed", row.placed_at, row.placed_by, row.placed_route)]
+    if row.status != "placed":
+        history.append(Event(row.status, row.closed_at, row.closed_by, row.closed_route))
+    return Order(row.id, row.principal or None, Quote(its_lines, row.currency), row.note, tuple(history))

@@ -1,0 +1,101 @@
+"""The catalog and its stock.
+
+Whoever writes several products does so in the order of their keys, so that no two writers deadlock.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, select, text
+
+from askback import Database
+from askback_orders.errors import NotFound
+from askback_orders.model import Product, Quote
+from askback_orders.rules import quantities
+from askback_orders.store.pages import BULK_SIZE
+from askback_orders.store.tables import products, reading, writing
+from askback_orders.text import fold, quoted, sku_key
+
+PRODUCTS = select(*(products.c[field] for field in Product._fields))
+
+_ONE = PRODUCTS.where(products.c.sku_key == bindparam("key"))
+_SEVERAL = PRODUCTS.where(products.c.sku_key.in_(bindparam("keys", expanding=True)))
+_INSERT = """
+    INSERT INTO products (sku_key, name_key, sku, name, price, currency, stock)
+    VALUES (:sku_key, :name_key, :sku, :name, :price, :currency, :stock)
+    ON CONFLICT (sku_key)"""
+_ADD = text(f"{_INSERT} DO NOTHING")
+_UPSERT = text(f"""{_INSERT} DO UPDATE SET name_key = excluded.name_key, sku = excluded.sku,
+    name = excluded.name, price = excluded.price, currency = excluded.currency, stock = excluded.stock""")
+_TAKE = text("""
+    UPDATE products SET stock = stock - :quantity
+    WHERE sku_key = :key AND stock >= :quantity AND price = :price AND currency = :currency AND name = :name
+""")
+_PUT_BACK = text("UPDATE products SET stock = stock + :quantity WHERE sku_key = :key")
+
+
+class Change(NamedTuple):
+    before: Product | None
+    after: Product
+
+
+def lookup(connection: Connection, skus: Iterable[str]) -> dict[str, Product]:
+    """Those of the SKUs that exist, by key."""
+    keys = [sku_key(sku) for sku in skus]
+    query, values = (_ONE, {"key": keys[0]}) if len(keys) == 1 else (_SEVERAL, {"keys": keys})
+    return {sku_key(row[0]): Product(*row) for row in connection.execute(query, values)}
+
+
+def get(database: Database, sku: str) -> Product:
+    with reading(database) as connection:
+        for product in lookup(connection, [sku]).values():
+            return product
+    raise NotFound(f"There is no product with the SKU {quoted(sku)}.")
+
+
+def upsert(
+    database: Database,
+    catalog: Sequence[Product],
+    *,
+    dry_run: bool = False,
+    progress: Callable[[int], None] | None = None,
+) -> list[Change]:
+    """Add the new products and overwrite the known ones, all or none. Returns what differs."""
+    ordered = sorted(catalog, key=lambda product: sku_key(product.sku))
+    changes: list[Change] = []
+    with (reading if dry_run else writing)(database) as connection:
+        for start in range(0, len(ordered), BULK_SIZE):
+            batch = ordered[start : start + BULK_SIZE]
+            known = lookup(connection, (product.sku for product in batch))
+            compared = (Change(known.get(sku_key(product.sku)), product) for product in batch)
+            differing = [change for change in compared if change.before != change.after]
+            if differing and not dry_run:
+                connection.execute(_UPSERT, [_row(change.after) for change in differing])
+            changes += differing
+            if progress:
+                progress(start + len(batch))
+    return changes
+
+
+def add_missing(database: Database, catalog: Sequence[Product]) -> None:
+    """Add the new products, and leave the known ones and their stock alone."""
+    with writing(database) as connection:
+        connection.execute(_ADD, sorted(map(_row, catalog), key=lambda row: str(row["sku_key"])))
+
+
+def _row(product: Product) -> dict[str, object]:
+    return {"sku_key": sku_key(product.sku), "name_key": fold(product.name), **product._asdict()}
+
+
+def take_stock(connection: Connection, quote: Quote) -> bool:
+    """Whether every line is still as quoted, and in stock. If not, the caller must roll back."""
+    for line in sorted(quote.lines, key=lambda line: sku_key(line.sku)):
+        values = {"key": sku_key(line.sku), "currency": quote.currency, **line._asdict()}
+        if not connection.execute(_TAKE, values).rowcount:
+            return False
+    return True
+
+
+def restock(connection: Connection, quote: Quote) -> None:
+    returned = quantities(quote.lines)
+    connection.execute(_PUT_BACK, [{"key": key, "quantity": quantity} for key, quantity in returned])

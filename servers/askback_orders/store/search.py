@@ -1,0 +1,86 @@
+"""Finding products by words, by name, or by resemblance.
+
+Words are matched as substrings of folded text, which needs no word breaks and so works for Chinese.
+"""
+
+import operator
+from difflib import SequenceMatcher
+from functools import reduce
+
+from sqlalchemy import ColumnElement, case, func
+
+from askback import Database
+from askback_orders.errors import Refusal
+from askback_orders.model import Page, Product
+from askback_orders.rules import MAX_NAME_LENGTH
+from askback_orders.store.pages import PAGE_SIZE, page_of, read_cursor
+from askback_orders.store.products import PRODUCTS
+from askback_orders.store.tables import products, reading
+from askback_orders.text import fold, sku_key
+
+_FRAGMENTS = 10
+_CANDIDATES = 200
+_NEAR_ENOUGH = 0.55
+
+
+def search(database: Database, query: str | None, cursor: str | None, size: int = PAGE_SIZE) -> Page[Product]:
+    """Products whose name or SKU holds every word of the query, in SKU order."""
+    if query and len(query) > MAX_NAME_LENGTH:
+        raise Refusal(f"The query has {len(query):,} characters; shorten it to {MAX_NAME_LENGTH} or fewer.")
+    found = PRODUCTS.order_by(products.c.sku_key).limit(size + 1)
+    for word in dict.fromkeys((query or "").split()):
+        in_name, in_sku = _holds(database, "name_key", fold(word)), _holds(database, "sku_key", sku_key(word))
+        found = found.where(in_name | in_sku)
+    if cursor:
+        found = found.where(products.c.sku_key > read_cursor(cursor, "products", str))
+    with reading(database) as connection:
+        rows = [Product(*row) for row in connection.execute(found)]
+    return page_of(rows, size, "products", lambda product: sku_key(product.sku))
+
+
+def named(database: Database, name: str, limit: int) -> list[Product]:
+    """Products whose name holds every word of `name`: those in stock first, then the closest."""
+    words = [_holds(database, "name_key", word) for word in dict.fromkeys(fold(name).split())]
+    closest = (products.c.stock == 0, func.length(products.c.name_key), products.c.sku_key)
+    with reading(database) as connection:
+        rows = connection.execute(PRODUCTS.where(*words).order_by(*closest).limit(limit)) if words else ()
+        return [Product(*row) for row in rows]
+
+
+def near(database: Database, wanted: str, limit: int = 5) -> list[Product]:
+    """Products whose SKU or name looks like `wanted`, best first."""
+    folded = fold(wanted)[:60]
+    if not folded:
+        return []
+    # The database narrows the catalog to what shares most fragments; difflib is too slow for all of it.
+    shared = reduce(
+        operator.add,
+        (
+            case((_holds(database, "sku_key", part) | _holds(database, "name_key", part), 1), else_=0)
+            for part in _fragments(folded)
+        ),
+    )
+    with reading(database) as connection:
+        rows = connection.execute(PRODUCTS.order_by(shared.desc(), products.c.sku_key).limit(_CANDIDATES))
+        scored = [(_likeness(folded, product), product) for product in map(Product._make, rows)]
+    scored.sort(key=lambda pair: -pair[0])
+    return [product for likeness, product in scored[:limit] if likeness >= _NEAR_ENOUGH]
+
+
+def _holds(database: Database, column: str, part: str) -> ColumnElement[bool]:
+    # Each database's fastest substring test.
+    if database.dialect == "sqlite":
+        return func.instr(products.c[column], part) > 0
+    return products.c[column].contains(part, autoescape=True)
+
+
+def _fragments(folded: str) -> list[str]:
+    width = 1 if len(folded) < 4 else 2 if len(folded) < 8 else 3
+    parts = list(dict.fromkeys(folded[at : at + width] for at in range(len(folded) - width + 1)))
+    return parts[:: -(-len(parts) // _FRAGMENTS)]
+
+
+def _likeness(folded: str, product: Product) -> float:
+    name = fold(product.name)
+    spellings = (fold(product.sku), name, *name.split()[:20])
+    return max(SequenceMatcher(None, folded, spelling).ratio() for spelling in spellings)

@@ -1,0 +1,63 @@
+"""Other people's text: how it is compared, and how it is shown without being obeyed."""
+
+import json
+import re
+import unicodedata
+
+# Letters whose stroke or ligature Unicode does not count as an accent.
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'"})
+# Only these marks: those of Japanese, Thai or Hindi make a different word.
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+# Emoji and several scripts need the zero-width joiners.
+_JOINERS = "\u200c\u200d"
+_MARKDOWN = re.compile(r"[*`\[\]<>~\\$|]|&#?\w+;|(?<![^\W_])_|_(?![^\W_])|://|www\.|@")
+
+
+def storable(text: str) -> str:
+    """`text` without the characters that a database cannot hold."""
+    return _UNSTORABLE.sub("", text)
+
+
+def sku_key(sku: str) -> str:
+    """What identifies a product: its SKU, whatever the case or the width of its letters."""
+    return unicodedata.normalize("NFKC", storable(sku)).casefold().strip()
+
+
+def fold(text: str) -> str:
+    """`text` as search sees it: no case, no accents, single spaces."""
+    folded = unicodedata.normalize("NFKD", storable(text)).casefold()
+    if not folded.isascii():
+        folded = unicodedata.normalize("NFC", _ACCENTS.sub("", folded).translate(_PLAIN_LETTERS))
+    return " ".join(folded.split())
+
+
+def one_line(text: str) -> str:
+    """`text` on a single line, with controls and direction overrides spelled out."""
+    line = " ".join(text.split())
+    if line.isprintable():
+        return line
+    return "".join(char if char.isprintable() or char in _JOINERS else ascii(char)[1:-1] for char in line)
+
+
+def quoted(value: object, limit: int = 60) -> str:
+    """A short, harmless rendering of a value for an error message."""
+    shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    shown = one_line(shown[:limit]) + ("..." if len(shown) > limit else "")
+    return f'"{shown}"' if isinstance(value, str) else shown
+
+
+def code_span(text: str) -> str:
+    """`text` on one line between backticks that nothing in it can close."""
+    line = one_line(text)
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{fence} {line} {fence}" if "`" in line else f"{fence}{line}{fence}"
+
+
+def literal(text: str) -> str:
+    """`text` on one line that reads the same as plain text and as Markdown.
+
+    A code span does that; backslash escapes would litter the hosts that show plain text.
+    """
+    line = one_line(text)
+    return code_span(line) if _MARKDOWN.search(line) else line

@@ -1,0 +1,139 @@
+"""What the person is asked, in English or Chinese.
+
+A host may show a message as plain text or as Markdown, so it must read well as both: paragraphs, one
+list, and no text from a catalog or a model that could pass for markup or start a line of its own.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from askback_orders.model import Order, Product, Quote
+from askback_orders.money import with_currency
+from askback_orders.rules import label
+from askback_orders.text import code_span, literal
+
+
+class Form(NamedTuple):
+    message: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Wording:
+    place: str
+    cancel: str
+    line: str
+    total: str
+    note: str
+    repriced: str
+    changed: str
+    ordered_just_now: str
+    ordered_minutes_ago: str
+    waiting: str
+    pick: str
+    pick_from_many: str
+    product: str
+    choice: str
+    short: str
+    quantity: str
+
+    def confirm_order(self, quote: Quote, note: str | None, warnings: Sequence[str]) -> str:
+        return "\n\n".join([self.place, *warnings, *self._bill(quote, note)])
+
+    def confirm_cancellation(self, order: Order) -> str:
+        return "\n\n".join([self.cancel.format(id=order.id), *self._bill(order.quote, order.note)])
+
+    def _bill(self, quote: Quote, note: str | None) -> list[str]:
+        lines = (
+            self.line.format(
+                quantity=line.quantity,
+                name=literal(line.name),
+                sku=literal(line.sku),
+                price=with_currency(line.price, quote.currency),
+                total=with_currency(line.total, quote.currency),
+            )
+            for line in quote.lines
+        )
+        bill = ["\n".join(lines), self.total.format(total=with_currency(quote.total, quote.currency))]
+        return [*bill, f"> {self.note}{code_span(note)}"] if note else bill
+
+    def since(self, confirmed: Quote, now: Quote) -> str:
+        """Why an order that was confirmed is shown again."""
+        before = {line.sku: (line.price, confirmed.currency) for line in confirmed.lines}
+        moved = any(before.get(line.sku) not in (None, (line.price, now.currency)) for line in now.lines)
+        return self.repriced if moved else self.changed
+
+    def ordered(self, order_id: int, seconds_ago: float) -> str:
+        minutes = round(seconds_ago / 60)
+        template = self.ordered_just_now if minutes < 2 else self.ordered_minutes_ago
+        return template.format(id=order_id, minutes=minutes)
+
+    def choose_product(self, name: str, quantity: int, choices: Sequence[Product], more: bool) -> Form:
+        paragraphs = [self.pick.format(name=code_span(name), quantity=quantity)]
+        if more:
+            paragraphs.append(self.pick_from_many.format(count=len(choices)))
+        options = [{"const": product.sku, "title": self._choice(product)} for product in choices]
+        field = {"type": "string", "title": self.product, "oneOf": options}
+        return Form("\n\n".join(paragraphs), _form_of("sku", field))
+
+    def _choice(self, product: Product) -> str:
+        price = with_currency(product.price, product.currency)
+        return self.choice.format(product=label(product), price=price, stock=product.stock)
+
+    def offer_rest(self, product: Product, wanted: int) -> Form:
+        left = product.stock
+        message = self.short.format(
+            name=literal(product.name), sku=literal(product.sku), left=left, wanted=wanted
+        )
+        field = {"type": "integer", "title": self.quantity, "minimum": 1, "maximum": left, "default": left}
+        return Form(message, _form_of("quantity", field))
+
+
+def _form_of(name: str, field: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": {name: field}, "required": [name]}
+
+
+LANGUAGES = {
+    "en": Wording(
+        place="Place this order?",
+        cancel="Cancel order {id}? Its items go back into stock.",
+        line="- {quantity} x {name} ({sku}) at {price} = {total}",
+        total="Total: {total}",
+        note="Note from the assistant, not checked: ",
+        repriced="The price changed after you were asked, so nothing was ordered yet. Check the new total.",
+        changed="The stock or the catalog changed after you were asked, so nothing was ordered yet.",
+        ordered_just_now="Warning, possible duplicate: the same items were ordered just now (order {id}).",
+        ordered_minutes_ago=(
+            "Warning, possible duplicate: the same items were ordered {minutes} minutes ago (order {id})."
+        ),
+        waiting="Warning, possible duplicate: the same items are already waiting in another open question.",
+        pick="Which product is meant by {name} (quantity {quantity})? You will see the total next.",
+        pick_from_many="Only the {count} closest are listed. If yours is missing, decline and say more.",
+        product="Product",
+        choice="{product}, {price}, {stock} in stock",
+        short=(
+            "Only {left} of {name} ({sku}) left in stock, and {wanted} were asked for. "
+            "Take what is left, or fewer? You will see the total next."
+        ),
+        quantity="Quantity",
+    ),
+    "zh": Wording(
+        place="确认下单吗？",
+        cancel="确认取消订单 {id} 吗？商品将退回库存。",
+        line="- {quantity} x {name}（{sku}），单价 {price}，小计 {total}",
+        total="合计：{total}",
+        note="助手的备注（未经核实）：",
+        repriced="价格在上次询问后有变动，因此尚未下单。以下是新的金额。",
+        changed="库存或商品信息在上次询问后有变动，因此尚未下单。",
+        ordered_just_now="注意，可能重复下单：相同的商品刚刚已经订购过（订单 {id}）。",
+        ordered_minutes_ago="注意，可能重复下单：相同的商品已在 {minutes} 分钟前订购过（订单 {id}）。",
+        waiting="注意，可能重复下单：相同的商品正在另一个问题中等待确认。",
+        pick="{name} 是指哪个商品？助手请求的数量是 {quantity}。下一步会显示总金额。",
+        pick_from_many="这里只列出最接近的 {count} 个。如果没有您要的商品，请拒绝并说得更具体些。",
+        product="商品",
+        choice="{product}，{price}，库存 {stock}",
+        short="{name}（{sku}）库存只剩 {left}，不足 {wanted}。要改订多少？下一步会显示总金额。",
+        quantity="数量",
+    ),
+}
