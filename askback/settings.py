@@ -166,6 +166,14 @@ class Settings:
     given: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
     """The values that were set by name, as opposed to the environment's and the defaults."""
 
+    @property
+    def has_sign_in(self) -> bool:
+        return self.auth != "none" or bool(self.jwt_issuer or self.jwt_audience or self.jwks_url)
+
+    @property
+    def keeps_no_sessions(self) -> bool:
+        return self.stateless or self.workers > 1
+
     @classmethod
     def load(cls, defaults: Mapping[str, Any] | None = None, /, **given: Any) -> "Settings":
         """Settings from `given`, else the environment, else `defaults`, else the built-in ones."""

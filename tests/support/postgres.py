@@ -13,7 +13,7 @@ from tests.support.processes import free_port
 def programs():
     """The folder that holds initdb, or None."""
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    return Path(found).parent if found else None
+    return Path(found).resolve().parent if found else None
 
 
 class Cluster:

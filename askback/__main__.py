@@ -1,0 +1,3 @@
+from askback.cli import main
+
+raise SystemExit(main())

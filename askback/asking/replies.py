@@ -1,0 +1,120 @@
+"""What a host is told about a call that asked. The model reads all of it, so none of it can answer."""
+
+import logging
+import os
+import shlex
+import subprocess
+import sys
+from datetime import datetime
+from typing import Any
+
+from mcp.shared.exceptions import MCPError
+from mcp_types import INTERNAL_ERROR, ErrorData
+from pydantic import BaseModel
+
+from askback.ledger.records import Outcome, Progress
+
+logger = logging.getLogger(__name__)
+
+_SUMMARY_LENGTH = 2000
+
+
+def stored(result: Any, error: Exception | None) -> dict[str, Any]:
+    """The reply in the form that the ledger keeps, so that every replay gets the same."""
+    try:
+        if error is not None:
+            raise error
+        if isinstance(result, BaseModel):
+            return {"result": result.model_dump(by_alias=True, mode="json", exclude_none=True)}
+        return {"result": dict(result)}
+    except MCPError as refusal:
+        return {"error": refusal.error.model_dump(mode="json", exclude_none=True)}
+    except Exception:
+        logger.exception("A call that asked a question failed")
+        return {"error": {"code": INTERNAL_ERROR, "message": "Internal server error"}}
+
+
+def outcome(reply: dict[str, Any], summary: str | None) -> Outcome:
+    """The reply as a line for a person. A tool's own summary does not outrank a later failure."""
+    result = reply.get("result", {})
+    is_error = "error" in reply or bool(result.get("isError"))
+    if summary is None or is_error:
+        texts = [block["text"] for block in result.get("content", ()) if "text" in block]
+        summary = reply["error"]["message"] if "error" in reply else "\n".join(texts) or "Done."
+    if len(summary) > _SUMMARY_LENGTH:
+        summary = f"{summary[:_SUMMARY_LENGTH]}… ({len(summary) - _SUMMARY_LENGTH} more characters)"
+    return Outcome("finished", summary, is_error)
+
+
+def final(method: str, progress: Progress, *, collected_later: bool = False) -> dict[str, Any]:
+    """The result of a call that has ended. Raises `MCPError` if that is what it ended with."""
+    if progress.reply is None:
+        return refusal(method, _interrupted(progress))
+    note = _earlier(progress.ended_at) if collected_later and progress.ended_at else None
+    if "error" in progress.reply:
+        error = ErrorData.model_validate(progress.reply["error"])
+        raise MCPError(error.code, f"{error.message} {note}" if note else error.message, error.data)
+    result = dict(progress.reply["result"])
+    if note and "content" in result:
+        # Last, because many clients read the result from the first block.
+        result["content"] = [*result["content"], {"type": "text", "text": note}]
+    elif note:
+        result["_meta"] = result.get("_meta", {}) | {"askback/note": note}
+    return result
+
+
+def refusal(method: str, text: str) -> dict[str, Any]:
+    """An error that the model can read. Only a tool's result has room for one."""
+    if method != "tools/call":
+        raise MCPError(INTERNAL_ERROR, text)
+    return {"content": [{"type": "text", "text": text}], "isError": True, "resultType": "complete"}
+
+
+def stopped() -> MCPError:
+    return MCPError(INTERNAL_ERROR, "The call was interrupted before it finished, so its outcome is unknown.")
+
+
+def _earlier(ended_at: datetime) -> str:
+    return (
+        f"This is the result of the earlier identical call, which finished at {ended_at:%Y-%m-%dT%H:%M:%SZ}. "
+        "Nothing was done again."
+    )
+
+
+def _interrupted(progress: Progress) -> str:
+    if any(question.state == "answered" for question in progress.questions):
+        return (
+            "The call was interrupted after the user answered: the server process that ran it stopped. "
+            "Its outcome is unknown. Check whether it took effect before you call again."
+        )
+    return (
+        "The call was interrupted before any answer: the server process that ran it stopped, and its "
+        "question was withdrawn. Nothing was confirmed. Call again to ask anew."
+    )
+
+
+def waiting(where: str, *, again: bool, answered: bool) -> str:
+    """`where` is a sentence that tells the user how to reach the question."""
+    if answered:
+        state = (
+            "Waiting for the user's answer to be acted on: they have answered, but the call is not done yet."
+        )
+    else:
+        state = f"Waiting for the user to answer a question. This call is not done yet.\n{where}"
+    if not again:
+        return (
+            f"{state}\nTell the user so. Then call this tool again with the same arguments to get the result."
+        )
+    # Cline ends the whole task at the fifth identical call in a row.
+    when = "asks you to" if answered else "says they have answered"
+    return (
+        f"{state}\nStop now, and tell the user so. "
+        f"Call this tool again, with the same arguments, only when the user {when}."
+    )
+
+
+def command(*arguments: str) -> str:
+    """An `askback` command line that works in any of the user's terminals, whatever is on its PATH."""
+    script = os.path.join(os.path.dirname(sys.executable), "askback")
+    words = [script] if os.path.exists(script) else [sys.executable, "-m", "askback"]
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([*words, *arguments])

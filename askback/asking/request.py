@@ -1,0 +1,121 @@
+"""One request from a host: what it asks for, who sent it, and how it can be asked back."""
+
+import hashlib
+import json
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from mcp.server.auth.middleware.auth_context import get_access_token
+from mcp.server.context import ServerRequestContext
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS, is_version_at_least
+
+from askback.ledger.records import Route
+
+if TYPE_CHECKING:
+    from askback.forms import Form
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """What a tool wants to ask: a message with either a form or a link."""
+
+    message: str
+    form: "Form | None" = None
+    url: str | None = None
+    elicitation_id: str | None = None
+
+
+def signed_in_principal() -> str | None:
+    token = get_access_token()
+    return None if token is None else token.subject or token.client_id
+
+
+class HostRequest:
+    """A `tools/call`, `prompts/get` or `resources/read`."""
+
+    def __init__(self, server: str, context: ServerRequestContext[Any, Any], params: Any) -> None:
+        self.server = server
+        self.context = context
+        self.params = params
+        self.method = context.method
+        is_resource = context.method == "resources/read"
+        self.name: str = str(params.uri) if is_resource else params.name
+        self.arguments: dict[str, Any] = {} if is_resource else params.arguments or {}
+        self.principal = signed_in_principal()
+        self.arrived = time.monotonic()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for requests that ask the same of the same server, as the same principal."""
+        return _digest(self.server, self.principal, self.method, self.name, _canonical(self.arguments))
+
+    @cached_property
+    def session(self) -> str | None:
+        """What ties the caller to this process: the process itself on stdio, or an HTTP session.
+
+        None for a caller whom any process may be serving: a principal, or the one anonymous user.
+        """
+        http = self.context.request
+        if http is None:
+            return "process"
+        if self.principal is not None:
+            return None
+        session: str | None = http.headers.get("mcp-session-id") or http.query_params.get("session_id")
+        return session
+
+    def join_key(self, process: str) -> str:
+        """Equal for identical calls: the same fingerprint, from the same caller."""
+        return _digest(self.fingerprint, self.session and (process, self.session))
+
+    @property
+    def sender(self) -> str:
+        """Who answers on this request, for the audit trail."""
+        host = self.context.session.client_params
+        return self.principal or (host.client_info.name[:100] if host else "the host")
+
+    @property
+    def host_route(self) -> Route | None:
+        """The route by which the host could be asked, if it has declared that it can be."""
+        session = self.context.session
+        if session.client_capabilities is None or session.client_capabilities.elicitation is None:
+            return None
+        if self.context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+            return "round_trip"
+        return "push" if session.can_send_request else None
+
+    def elicitation(self, prompt: Prompt, question_id: str) -> dict[str, Any] | None:
+        """The params of `elicitation/create` for this host, or None if it cannot show the prompt."""
+        capabilities, version = self.context.session.client_capabilities, self.context.protocol_version
+        if capabilities is None or (declared := capabilities.elicitation) is None:
+            return None
+        has_modes = is_version_at_least(version, "2025-11-25")
+        if prompt.form is None:
+            if not has_modes or declared.url is None:
+                return None
+            link = {"mode": "url", "message": prompt.message, "url": prompt.url}
+            if version not in MODERN_PROTOCOL_VERSIONS:
+                link["elicitationId"] = prompt.elicitation_id or question_id
+            return link
+        schema = prompt.form.for_version(version)
+        # A declaration that names no mode means forms.
+        if schema is None or (declared.form is None and declared.url is not None):
+            return None
+        return ({"mode": "form"} if has_modes else {}) | {
+            "message": prompt.message,
+            "requestedSchema": schema,
+        }
+
+
+def _canonical(value: Any) -> Any:
+    """JSON has one kind of number: a model that repeats 2 as 2.0 is making the same call."""
+    if isinstance(value, dict):
+        return {key: _canonical(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_canonical(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

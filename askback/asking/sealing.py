@@ -1,0 +1,73 @@
+"""The key that seals `requestState`: supplied in the settings, or else kept in the ledger."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+from mcp.server.request_state import AESGCMRequestStateCodec, RequestStateSecurity
+from mcp.shared.exceptions import MCPError
+from mcp_types import INTERNAL_ERROR
+
+from askback.errors import DatabaseError
+
+if TYPE_CHECKING:
+    from askback.server import FastMCP
+
+# The ledger, not the token, decides when a question expires. The token lasts a little longer, so
+# that a late retry gets the tool's own reply rather than a protocol error.
+_AFTERLIFE = 600.0
+
+
+class Sealing:
+    """The SDK's codec, with keys that are fetched only when a request first needs them."""
+
+    def __init__(self, server: "FastMCP[Any]") -> None:
+        self._server = server
+        self._codec: AESGCMRequestStateCodec | None = None
+        self.security = RequestStateSecurity(codec=self)
+
+    def seal(self, payload: bytes) -> str:
+        assert self._codec is not None
+        return self._codec.seal(payload)
+
+    def unseal(self, token: str) -> bytes:
+        assert self._codec is not None
+        return self._codec.unseal(token)
+
+    def forget(self) -> None:
+        self._codec = None
+
+    async def before_unsealing(
+        self, ctx: ServerRequestContext[Any, Any], call_next: CallNext
+    ) -> HandlerResult:
+        """Middleware for just outside the SDK's boundary, whose codec cannot wait for a database."""
+        if self._codec is None and ctx.params and ctx.params.get("requestState") is not None:
+            await self._fetch_keys()
+        return await call_next(ctx)
+
+    async def before_sealing(self, ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
+        """Middleware for just inside the boundary."""
+        result = await call_next(ctx)
+        if self._codec is None and _state_in(result) is not None:
+            await self._fetch_keys()
+        return result
+
+    async def _fetch_keys(self) -> None:
+        settings = self._server.shared_settings
+        self.security.ttl = settings.question_ttl + _AFTERLIFE
+        self._codec = AESGCMRequestStateCodec(settings.state_key or [await self._ledger_key()])
+
+    async def _ledger_key(self) -> str:
+        from askback.asking.patience import patiently
+        from askback.ledger.moves import sealing_key
+
+        try:
+            return await patiently(self._server.database, sealing_key)
+        except DatabaseError as error:
+            raise MCPError(INTERNAL_ERROR, str(error)) from error
+
+
+def _state_in(result: HandlerResult) -> object:
+    return (
+        result.get("requestState") if isinstance(result, Mapping) else getattr(result, "request_state", None)
+    )

@@ -1,0 +1,39 @@
+"""The `askback` command. Each subcommand loads only when it is run."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from askback.flags import PlainParser
+from askback.serving.start import one_line_errors
+from askback.version import __version__
+
+_COMMANDS = {
+    "run": ("askback.serving.command", "serve a file or module under the shared flags"),
+    "inbox": ("askback.inbox.command", "answer the questions that a host cannot show"),
+    "token": ("askback.signin.command", "issue, list and revoke tokens for HTTP servers"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = PlainParser(
+        prog="askback",
+        description="MCP servers that can ask a person, in every host.",
+        epilog="commands:\n" + "\n".join(f"  {name:7}{about}" for name, (_, about) in _COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"askback {__version__}")
+    parser.add_argument("command", nargs="?", choices=_COMMANDS, help=argparse.SUPPRESS)
+    parser.usage = "askback [--version] COMMAND [--help] ..."
+    words = list(sys.argv[1:] if argv is None else argv)
+    command = parser.parse_args(words[:1]).command
+    if command is None:
+        parser.print_help(sys.stderr)
+        return 2
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with one_line_errors():
+        status: int = import_module(_COMMANDS[command][0]).main(words[1:])
+    return status

@@ -1,0 +1,122 @@
+"""The `ctx` that a tool, prompt or resource asks through."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+
+from mcp.server import mcpserver
+from mcp.server.context import LifespanContextT, RequestT, ServerRequestContext
+from pydantic import BaseModel
+
+from askback.answers import Accepted, Answer, Cancelled, Confirmation, Declined
+from askback.asking.call import Call, current_call, unasked
+from askback.asking.request import Prompt, signed_in_principal
+from askback.ledger.records import Question
+
+if TYPE_CHECKING:
+    from askback.forms import Form
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+class Context(mcpserver.Context[LifespanContextT, RequestT], Generic[LifespanContextT, RequestT]):
+    """The SDK's context, with questions that reach the person in every host.
+
+    The function that asks runs once, top to bottom, and simply waits for each answer.
+    """
+
+    _call: Call | None = None
+
+    def __init__(self, **parts: Any) -> None:
+        super().__init__(**parts)
+        self._call = current_call.get()
+
+    def __class_getitem__(cls, parameters: Any) -> Any:
+        # SDK 1.x had a further first parameter, the type of the session.
+        if isinstance(parameters, tuple) and len(parameters) == 3:
+            parameters = parameters[1:]
+        return super().__class_getitem__(parameters)
+
+    @overload  # type: ignore[override]
+    async def elicit(self, message: str, schema: type[ModelT]) -> Accepted[ModelT] | Declined | Cancelled: ...
+
+    @overload
+    async def elicit(
+        self, message: str, schema: Mapping[str, Any]
+    ) -> Accepted[dict[str, Any]] | Declined | Cancelled: ...
+
+    async def elicit(self, message: str, schema: type[BaseModel] | Mapping[str, Any]) -> Answer:
+        """Ask the person to fill a form: a flat pydantic model, or its JSON Schema.
+
+        On accept, `.data` is the validated answer. When no valid answer came, `.action` is `cancel`
+        and `.reason` says why. Raises `FormError`, before anything is sent, for a schema that is no form.
+        """
+        from askback.forms import Form
+
+        return await self._ask(Prompt(message, form=Form.of(schema)))
+
+    async def confirm(self, message: str) -> Confirmation:
+        """Ask for a yes. The result is truthy only if the person accepted with `confirm` set to true."""
+        answer = await self._ask(Prompt(message, form=_confirmation_form()))
+        return Confirmation(
+            action=answer.action,
+            id=answer.id,
+            reason=answer.reason,
+            route=answer.route,
+            by=answer.by,
+            confirmed=isinstance(answer, Accepted) and answer.data["confirm"] is True,
+        )
+
+    async def elicit_url(
+        self, message: str, url: str, elicitation_id: str | None = None
+    ) -> Accepted[None] | Declined | Cancelled:
+        """Ask the person to open a link. Accept means that they agreed to, not that they are done there."""
+        return await self._ask(Prompt(message, url=str(url), elicitation_id=elicitation_id))
+
+    async def _ask(self, prompt: Prompt) -> Accepted[Any] | Declined | Cancelled:
+        return await self._call.ask(prompt) if self._call else unasked("unreachable")
+
+    def summarize(self, outcome: str) -> None:
+        """Set the line that the inbox and the audit trail show for this call, such as "Order 12 placed"."""
+        if self._call:
+            self._call.summary = outcome
+
+    async def open_questions(self) -> list[Question]:
+        """The questions that this principal's other calls to this server have open, in any process."""
+        return await self._call.desk.questioner.open_beside(self._call) if self._call else []
+
+    @property
+    def principal(self) -> str | None:
+        """Who signed in for this call, or None on a server with no sign-in."""
+        return self._call.request.principal if self._call else signed_in_principal()
+
+    @property
+    def request_context(self) -> ServerRequestContext[LifespanContextT, RequestT]:
+        """The host's latest request for this call, so that progress goes to the one that is open."""
+        if self._call and self._call.latest is not self._call.request:
+            return self._call.latest.context
+        return super().request_context
+
+    @property
+    def fastmcp(self) -> mcpserver.MCPServer[Any]:
+        """SDK 1.x's name for `mcp_server`."""
+        return self.mcp_server
+
+    @property
+    def client_id(self) -> str | None:
+        """The `client_id` in the request's `_meta`, as in SDK 1.x. It proves nothing: see `principal`."""
+        client_id = dict(self.request_context.meta or {}).get("client_id")
+        return client_id if isinstance(client_id, str) else None
+
+
+@cache
+def _confirmation_form() -> "Form":
+    from askback.forms import Form
+
+    return Form.of(
+        {
+            "type": "object",
+            "properties": {"confirm": {"type": "boolean", "title": "Confirm"}},
+            "required": ["confirm"],
+        }
+    )

@@ -1,0 +1,1 @@
+"""Where a person answers the questions that their host cannot show."""

@@ -1,0 +1,1 @@
+"""The record of every question and of the call that asked it: meeting point and audit trail."""

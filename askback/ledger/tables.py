@@ -1,0 +1,170 @@
+"""The ledger's tables, and their rows as records. Times are Unix seconds; no principal is ''."""
+
+import json
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Row,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+    select,
+    text,
+)
+
+from askback.ledger.records import Outcome, Question
+from askback.storage.schema import Schema
+
+
+class _Json(TypeDecorator[Any]):
+    """JSON as ASCII text, which both databases keep exactly, whatever the strings in it hold."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else json.dumps(value, separators=(",", ":"))
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+
+class _Words(TypeDecorator[str]):
+    """Text from outside. PostgreSQL cannot store NUL, and neither database half a surrogate pair."""
+
+    impl = Text
+    cache_ok = True
+    _unstorable = re.compile("[\0\ud800-\udfff]")
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return None if value is None else self._unstorable.sub("\ufffd", value)
+
+
+def _index_where(name: str, column: str, condition: str, *, unique: bool = False) -> Index:
+    return Index(name, column, unique=unique, sqlite_where=text(condition), postgresql_where=text(condition))
+
+
+metadata = MetaData()
+
+calls = Table(
+    "askback_calls",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("server", _Words, nullable=False),
+    Column("principal", Text, nullable=False),
+    Column("tool", _Words, nullable=False),
+    Column("arguments", _Json, nullable=False),
+    # A hash of server, principal, method, tool and canonical arguments.
+    Column("fingerprint", Text, nullable=False),
+    # A hash of the fingerprint and the caller, set while an identical call would join this one.
+    Column("join_key", Text),
+    Column("joined", Integer, nullable=False, server_default="0"),
+    Column("waiting_replies", Integer, nullable=False, server_default="0"),
+    Column("owner", Text, nullable=False),
+    Column("lease_until", Double, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("ended_at", Double),
+    Column("reply", _Json),
+    Column("summary", _Words),
+    Column("is_error", Boolean),
+    _index_where("askback_calls_joinable", "join_key", "join_key IS NOT NULL", unique=True),
+    _index_where("askback_calls_running", "owner", "ended_at IS NULL"),
+    _index_where("askback_calls_ended", "ended_at", "ended_at IS NOT NULL"),
+)
+
+questions = Table(
+    "askback_questions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("call_id", Text, ForeignKey(calls.c.id, ondelete="CASCADE"), nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("route", Text, nullable=False),
+    Column("message", _Words, nullable=False),
+    Column("form", _Json),
+    Column("url", _Words),
+    Column("asked_at", Double, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("action", Text),
+    Column("content", _Json),
+    Column("reason", Text),
+    Column("answered_by", _Words),
+    Column("closed_at", Double),
+    UniqueConstraint("call_id", "number", name="askback_questions_in_order"),
+    _index_where("askback_questions_open", "asked_at", "closed_at IS NULL"),
+)
+
+watchers = Table(
+    "askback_watchers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("principal", Text),  # NULL: the inbox shows everyone's questions
+    Column("owner", Text, nullable=False),
+    Column("lease_until", Double, nullable=False),
+)
+
+keys = Table(
+    "askback_keys",
+    metadata,
+    Column("purpose", Text, primary_key=True),
+    Column("secret", Text, nullable=False),
+)
+
+LEDGER = Schema("ledger", metadata)
+
+OUTCOME_COLUMNS = (calls.c.state.label("call_state"), calls.c.summary, calls.c.is_error, calls.c.ended_at)
+QUESTION_ROWS = select(
+    questions,
+    calls.c.server,
+    calls.c.principal,
+    calls.c.tool,
+    calls.c.arguments,
+    calls.c.fingerprint,
+    *OUTCOME_COLUMNS,
+).join_from(questions, calls)
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def outcome_of(row: Row[Any]) -> Outcome:
+    return Outcome(row.call_state, row.summary, bool(row.is_error), row.ended_at and moment(row.ended_at))
+
+
+def question_of(row: Row[Any], earlier: tuple[Outcome, ...] = ()) -> Question:
+    return Question(
+        id=row.id,
+        call_id=row.call_id,
+        number=row.number,
+        server=row.server,
+        tool=row.tool,
+        arguments=row.arguments,
+        principal=row.principal or None,
+        route=row.route,
+        message=row.message,
+        schema=row.form,
+        url=row.url,
+        asked_at=moment(row.asked_at),
+        expires_at=moment(row.expires_at),
+        state=row.state,
+        action=row.action,
+        content=row.content,
+        reason=row.reason,
+        answered_by=row.answered_by,
+        closed_at=row.closed_at and moment(row.closed_at),
+        outcome=outcome_of(row),
+        earlier=earlier,
+    )

@@ -1,0 +1,46 @@
+"""Every use of a private name of the SDK. tests/framework/test_sdk_private.py fails when one moves."""
+
+from typing import Any
+
+from mcp.server._malformed import check_request_id, error_reply, recover_request_id
+from mcp.server.auth.provider import TokenVerifier
+from mcp.server.lowlevel.server import Server
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.tools import Tool
+from mcp.server.session import ServerSession
+
+__all__ = ["check_request_id", "error_reply", "recover_request_id"]
+
+
+def lowlevel(server: MCPServer[Any]) -> Server[Any]:
+    return server._lowlevel_server
+
+
+def tool_named(server: MCPServer[Any], name: str) -> Tool | None:
+    return server._tool_manager.get_tool(name)
+
+
+def context_parts(server: MCPServer[Any], context: Context[Any, Any] | None) -> dict[str, Any]:
+    """The arguments that make an equal `Context`."""
+    parts: dict[str, Any] = {"mcp_server": server, "subscriptions": server._subscriptions}
+    if context is not None:
+        parts |= {"request_context": context._request_context, "input_params": context._input_params}
+    return parts
+
+
+def was_cancelled(session: ServerSession) -> bool:
+    """Whether the host cancelled the request, as opposed to losing its connection."""
+    return session._request_outbound.cancel_requested.is_set()
+
+
+def token_verifier(server: MCPServer[Any]) -> TokenVerifier | None:
+    return server._token_verifier
+
+
+def set_token_verifier(server: MCPServer[Any], verifier: TokenVerifier) -> None:
+    server._token_verifier = verifier
+
+
+def lifespan_state(server: MCPServer[Any]) -> Any:
+    """What the lifespan of the running streamable HTTP app yielded."""
+    return server.session_manager._lifespan_state

@@ -1,0 +1,1 @@
+"""Getting a server onto stdio or HTTP, and off again."""

@@ -1,0 +1,205 @@
+"""Answers the handshake and the list requests from recorded replies while the SDK is still loading.
+
+Standard library only. A reply is repeated only if all of these are as they were when the real server
+gave it: the request, the requests before it, the interpreter, the command line, the environment, the
+working directory, the server's own `fast_start` strings, and the size and time of every loaded module.
+
+Every byte read here is fed to the real server afterwards. Its replies are compared with the repeated
+ones. If one differs, the record is deleted and the process exits, because a host cannot be relied on
+to take back a tool list. Nothing that follows any other request, such as a tool call, is repeated.
+"""
+
+import hashlib
+import json
+import os
+import re
+import select
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from askback.errors import AskbackError
+from askback.serving.wire import Wire
+
+_REPEATABLE = {
+    "initialize",
+    "server/discover",
+    "tools/list",
+    "prompts/list",
+    "resources/list",
+    "resources/templates/list",
+}
+# Variables that differ on every launch from a shell or an editor, and would make every start a first one.
+_PER_LAUNCH = re.compile(
+    r"_|OLDPWD|SHLVL|WINDOWID|INVOCATION_ID|JOURNAL_STREAM|SECURITYSESSIONID|XDG_SESSION_ID"
+    r"|(SSH|VSCODE|TMUX|I?TERM_SESSION|GNOME_TERMINAL|GIO_LAUNCHED)(_.*)?"
+)
+_MAX_BYTES_READ = 1024 * 1024
+_MAX_REPLIES = 32
+_MAX_RECORDS = 64
+
+
+class Front:
+    @classmethod
+    def start(cls, wire: Wire, depends_on: Sequence[str]) -> "Front | None":
+        """Start answering on a thread. None on Windows, which cannot wait on a pipe and still be stopped."""
+        if sys.platform == "win32":
+            return None
+        try:
+            return cls(wire, _record_path(depends_on))
+        except (OSError, RuntimeError):
+            return None
+
+    def __init__(self, wire: Wire, path: str) -> None:
+        self._wire = wire
+        self._path = path
+        self._replies = _load(path)
+        self._read = bytearray()
+        self._repeated: dict[int | str, Any] = {}
+        self._opening = _Opening()
+        self._awaited: dict[int | str, str] = {}
+        self._stopped, self._stopper = os.pipe()
+        self._thread = threading.Thread(target=self._answer, name="askback-front", daemon=True)
+        self._thread.start()
+        if self._replies:
+            # Answering takes a moment of the interpreter that a busy import would make it queue for.
+            self._thread.join(0.01)
+
+    def _answer(self) -> None:
+        opening, done = _Opening(), 0
+        with suppress(OSError):
+            while self._replies and len(self._read) < _MAX_BYTES_READ:
+                if self._stopped in select.select([self._wire.reader, self._stopped], [], [])[0]:
+                    return
+                if not (data := os.read(self._wire.reader, 65536)):
+                    return
+                self._read += data
+                while (end := self._read.find(b"\n", done)) >= 0:
+                    request = opening.request_in(bytes(self._read[done:end]))
+                    done = end + 1
+                    if opening.is_over or (request and request[1] not in self._replies):
+                        return
+                    if request:
+                        self._repeat(*request)
+
+    def _repeat(self, request_id: int | str, key: str) -> None:
+        self._repeated[request_id] = result = self._replies[key]
+        line = (json.dumps({"jsonrpc": "2.0", "id": request_id, "result": result}) + "\n").encode()
+        while line:
+            select.select([], [self._wire.writer], [])
+            line = line[os.write(self._wire.writer, line) :]
+
+    def hand_over(self) -> bytes:
+        """Stop answering, and return everything read so far."""
+        os.close(self._stopper)
+        self._thread.join()
+        os.close(self._stopped)
+        return bytes(self._read)
+
+    def note_inbound(self, line: bytes) -> None:
+        """See a message on its way to the real server."""
+        if not self._opening.is_over and (request := self._opening.request_in(line)):
+            self._awaited[request[0]] = request[1]
+
+    def is_news(self, request_id: int | str, line: bytes) -> bool:
+        """See a reply of the real server. False if the host has had it already."""
+        if (key := self._awaited.pop(request_id, None)) is None:
+            return True
+        result = json.loads(line).get("result")
+        if request_id not in self._repeated:
+            if result is not None and self._replies.get(key) != result:
+                self._replies = dict([*self._replies.items(), (key, result)][-_MAX_REPLIES:])
+                self._save()
+            return True
+        if self._repeated.pop(request_id) != result:
+            self._replies.clear()
+            self._awaited = {asked: key for asked, key in self._awaited.items() if asked in self._repeated}
+            with suppress(OSError):
+                os.unlink(self._path)
+            raise AskbackError(
+                "The recorded start-up replies were out of date, and are now deleted. Start the server again. "
+                "If this repeats, set ASKBACK_NO_FAST_START=1."
+            )
+        return False
+
+    def _save(self) -> None:
+        files = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
+        # The folders on the path change when a distribution is installed, upgraded or removed.
+        paths = [path for path in (*files, *sys.path[1:]) if isinstance(path, str) and path]
+        body = json.dumps(
+            {"files": {path: _stamp(path) for path in paths}, "replies": self._replies}
+        ).encode()
+        folder, draft = os.path.dirname(self._path), f"{self._path}.{os.getpid()}"
+        with suppress(OSError):
+            os.makedirs(folder, mode=0o700, exist_ok=True)
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+                file.write(hashlib.sha256(body).digest() + body)
+            os.replace(draft, self._path)
+            for old in sorted(os.scandir(folder), key=lambda entry: entry.stat().st_mtime)[:-_MAX_RECORDS]:
+                os.unlink(old)
+
+
+class _Opening:
+    """The repeatable requests with which a host opens a connection."""
+
+    def __init__(self) -> None:
+        self.is_over = False
+        self._handshake: Any = None
+        self._ids: set[int | str] = set()
+
+    def request_in(self, line: bytes) -> tuple[int | str, str] | None:
+        """The id and the key of a repeatable request. Any other, or anything odd, ends the opening."""
+        try:
+            message = json.loads(line.decode("utf-8-sig"))
+        except (ValueError, RecursionError):
+            message = None
+        match message:
+            case {"jsonrpc": "2.0", "method": "notifications/initialized"} if "id" not in message:
+                return None
+            case {"jsonrpc": "2.0", "method": str(method), "id": int() | str() as request_id} if (
+                method in _REPEATABLE and request_id not in self._ids and not isinstance(request_id, bool)
+            ):
+                self._ids.add(request_id)
+                request = [method, message.get("params")]
+                self._handshake = self._handshake or request
+                return request_id, _digest(self._handshake, request)
+        self.is_over = True
+        return None
+
+
+def _record_path(depends_on: Sequence[str]) -> str:
+    from platformdirs import user_cache_dir
+
+    environment = {name: value for name, value in os.environ.items() if not _PER_LAUNCH.fullmatch(name)}
+    name = _digest(
+        sys.executable, sys.version, sys.orig_argv, sys.path, os.getcwd(), environment, [*depends_on]
+    )
+    return os.path.join(user_cache_dir("askback", appauthor=False), "start", name)
+
+
+def _load(path: str) -> dict[str, Any]:
+    try:
+        with open(path, "rb") as file:
+            checksum, body = file.read(32), file.read()
+    except OSError:
+        return {}
+    if hashlib.sha256(body).digest() != checksum:
+        return {}
+    record = json.loads(body)
+    if any(_stamp(source) != stamp for source, stamp in record["files"].items()):
+        return {}
+    return dict(record["replies"])
+
+
+def _stamp(path: str) -> str | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,50 @@
+"""Running the HTTP app under uvicorn, and stopping it in the right order."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import uvicorn
+from sse_starlette.sse import AppStatus
+
+from askback.errors import AskbackError
+from askback.serving import listening, workers
+from askback.serving.signals import stop_requests
+
+if TYPE_CHECKING:
+    from askback.server import FastMCP
+
+
+class _Uvicorn(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are ours: calls must end, and their replies go out, before connections close."""
+        yield
+
+
+async def serve_http(server: "FastMCP[Any]") -> None:
+    app = server.asgi_app()
+    listener = workers.inherited_listener() if workers.is_worker() else listening.listen(server)
+    # No access log: URLs hold session ids and sign-in links.
+    config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=1)
+    http = _Uvicorn(config)
+    with listener, stop_requests() as stop:
+        if workers.is_worker():
+            workers.stop_with_supervisor()
+        else:
+            listening.announce(server, listener)
+
+        async def wind_down() -> None:
+            await stop.wait()
+            await server.desk.close()
+            await asyncio.sleep(0.1)
+            AppStatus.should_exit = http.should_exit = True
+
+        winding_down = asyncio.create_task(wind_down())
+        try:
+            await http.serve([listener])
+        finally:
+            winding_down.cancel()
+    if not http.started:
+        raise AskbackError("The server's lifespan failed to start.")

@@ -1,0 +1,39 @@
+"""Log lines on stderr, as text or as JSON."""
+
+import json
+import logging
+import sys
+from datetime import UTC, datetime
+
+from askback.settings import Settings
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "process": record.process,
+            "message": record.getMessage(),
+        }
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return json.dumps(line)
+
+
+def configure(settings: Settings) -> None:
+    """Set up logging, unless the program has done so itself and asks for nothing else."""
+    handler = logging.StreamHandler(sys.stderr)
+    as_json = settings.log_format == "json"
+    handler.setFormatter(
+        _JsonLines() if as_json else logging.Formatter("%(asctime)s %(levelname)s %(message)s")
+    )
+    logging.basicConfig(level=settings.log_level, handlers=[handler], force=as_json)
+    logging.captureWarnings(as_json)
+    if "log_level" in settings.given:
+        logging.getLogger().setLevel(settings.log_level)
+    if settings.log_level == "INFO":
+        # At INFO these log session ids, and lines that repeat our own.
+        for chatty in ("uvicorn", "mcp.server.streamable_http", "mcp.server.streamable_http_manager"):
+            logging.getLogger(chatty).setLevel(logging.WARNING)

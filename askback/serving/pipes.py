@@ -1,0 +1,154 @@
+"""Lines in and bytes out on stdio: on the event loop where that works, else through threads."""
+
+import asyncio
+import os
+import stat
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+MAX_LINE = 4 * 1024 * 1024
+_CHUNK = 64 * 1024
+
+
+class Lines:
+    """Cuts bytes into lines. For a line past `MAX_LINE` it reports the start, and drops the rest."""
+
+    def __init__(self, on_line: Callable[[bytes], None], on_too_long: Callable[[bytes], None]) -> None:
+        self._on_line = on_line
+        self._on_too_long = on_too_long
+        self._partial = bytearray()
+        self._dropping = False
+
+    def feed(self, data: bytes) -> None:
+        *ended, rest = data.split(b"\n")
+        for piece in ended:
+            self._add(piece)
+            self.end_line()
+        self._add(rest)
+
+    def end_line(self) -> None:
+        line, self._dropping = bytes(self._partial), False
+        self._partial.clear()
+        if line:
+            self._on_line(line)
+
+    def _add(self, piece: bytes) -> None:
+        if self._dropping:
+            return
+        self._partial += piece
+        if len(self._partial) > MAX_LINE:
+            start, self._dropping = bytes(self._partial[:256]), True
+            self._partial.clear()
+            self._on_too_long(start)
+
+
+def _suits_the_loop(descriptor: int) -> bool:
+    mode = os.fstat(descriptor).st_mode
+    return sys.platform != "win32" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
+
+
+class Source:
+    """Reads one chunk at a time, on demand, so that a fast host cannot fill the memory."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._loop = asyncio.get_running_loop()
+        self._on_loop = _suits_the_loop(descriptor)
+        self._wanted: asyncio.Future[bytes] | None = None
+        self._watching = False
+
+    async def read(self) -> bytes:
+        """The next bytes, or none at the end."""
+        self._wanted = self._loop.create_future()
+        if not self._on_loop:
+            # A daemon of its own: a read that never returns must not hold up the exit.
+            threading.Thread(target=self._read_on_thread, daemon=True).start()
+        elif not self._watching:
+            self._loop.add_reader(self._descriptor, self._readable)
+            self._watching = True
+        return await self._wanted
+
+    def _readable(self) -> None:
+        if self._wanted is None or self._wanted.done():
+            self._stop_watching()
+        else:
+            with suppress(BlockingIOError):
+                self._deliver(self._read())
+
+    def _read_on_thread(self) -> None:
+        data = self._read()
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._deliver, data)
+
+    def _read(self) -> bytes:
+        try:
+            return os.read(self._descriptor, _CHUNK)
+        except BlockingIOError:
+            raise
+        except OSError:
+            return b""
+
+    def _deliver(self, data: bytes) -> None:
+        if self._wanted and not self._wanted.done():
+            self._wanted.set_result(data)
+
+    def close(self) -> None:
+        """End a read that is under way."""
+        self._stop_watching()
+        self._deliver(b"")
+
+    def _stop_watching(self) -> None:
+        if self._watching:
+            self._loop.remove_reader(self._descriptor)
+            self._watching = False
+
+
+class Sink:
+    """Writes whole messages in order, without ever blocking the loop. Once the host is gone, it drops them."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._loop = asyncio.get_running_loop()
+        self._unsent = bytearray()
+        self._thread = None if _suits_the_loop(descriptor) else ThreadPoolExecutor(1, "askback-stdout")
+        self.drained = asyncio.Event()
+        self.drained.set()
+        if self._thread is None:
+            os.set_blocking(descriptor, False)
+
+    def write(self, data: bytes) -> None:
+        self._unsent += data
+        if self.drained.is_set():
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._thread:
+            self.drained.clear()
+            job = self._loop.run_in_executor(self._thread, self._write, bytes(self._unsent))
+            job.add_done_callback(self._written_on_thread)
+            return
+        del self._unsent[: self._write(self._unsent)]
+        if self._unsent and self.drained.is_set():
+            self.drained.clear()
+            self._loop.add_writer(self._descriptor, self._flush)
+        elif not self._unsent and not self.drained.is_set():
+            self._loop.remove_writer(self._descriptor)
+            self.drained.set()
+
+    def _written_on_thread(self, job: "asyncio.Future[int]") -> None:
+        del self._unsent[: job.result()]
+        if self._unsent:
+            self._flush()
+        else:
+            self.drained.set()
+
+    def _write(self, data: bytes | bytearray) -> int:
+        try:
+            return os.write(self._descriptor, data)
+        except BlockingIOError:
+            return 0
+        except OSError:
+            return len(data)

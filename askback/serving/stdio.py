@@ -1,0 +1,232 @@
+"""The stdio transport. The SDK handles the messages; this handles the bytes, and the end."""
+
+import asyncio
+import logging
+import re
+from collections import deque
+from typing import TYPE_CHECKING, Any, Self
+
+import anyio
+from mcp.shared.message import ServerMessageMetadata, SessionMessage
+from mcp_types import (
+    CONNECTION_CLOSED,
+    INVALID_REQUEST,
+    PARSE_ERROR,
+    ErrorData,
+    JSONRPCError,
+    JSONRPCMessage,
+    JSONRPCNotification,
+    JSONRPCRequest,
+    RequestId,
+    jsonrpc_message_adapter,
+)
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from askback import sdk_private
+from askback.asking.desk import until
+from askback.bell import Bell
+from askback.errors import AskbackError
+from askback.serving.pipes import MAX_LINE, Lines, Sink, Source
+from askback.serving.signals import stop_requests
+from askback.serving.wire import Wire, claim_stdio
+
+if TYPE_CHECKING:
+    from askback.server import FastMCP
+
+logger = logging.getLogger(__name__)
+
+TIME_TO_REPLY = 60.0
+"""How long calls in flight may take once stdin has closed."""
+
+_LEADING_ID = re.compile(
+    rb'\s*\{\s*(?:"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*,\s*)*"id"\s*:\s*(\d{1,18}|"[\w-]*")\s*,'
+)
+
+
+async def serve_stdio(server: "FastMCP[Any]") -> None:
+    lowlevel, desk = sdk_private.lowlevel(server), server.desk
+    desk.on_stdio = True
+    with stop_requests() as stop:
+        channel = Channel(claim_stdio(), stop)
+
+        async def wind_down() -> None:
+            await _first_of(stop, channel.input_ended)
+            desk.lose_host()
+            await until(lambda: stop.is_set() or not (channel.owes_replies or desk.is_busy), TIME_TO_REPLY)
+            await desk.close()
+            await until(lambda: not channel.owes_replies, 0.3)
+            channel.end()
+
+        winding_down = asyncio.create_task(wind_down())
+        try:
+            await lowlevel.run(channel, channel, lowlevel.create_initialization_options())
+        finally:
+            winding_down.cancel()
+            channel.end()
+    if channel.failure:
+        raise channel.failure
+
+
+async def _first_of(*events: asyncio.Event) -> None:
+    waits = [asyncio.create_task(event.wait()) for event in events]
+    try:
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for wait in waits:
+            wait.cancel()
+
+
+class Channel:
+    """The SDK's read stream and write stream in one. Its input ends only on `end()`, not with stdin."""
+
+    def __init__(self, wire: Wire, stop: asyncio.Event) -> None:
+        self.input_ended = asyncio.Event()
+        self.failure: AskbackError | None = None
+        self._stop = stop
+        self._front = wire.front
+        backlog = wire.front.hand_over() if wire.front else b""
+        self._source, self._sink = Source(wire.reader), Sink(wire.writer)
+        self._lines = Lines(self._take_line, self._refuse_long_line)
+        self._inbound: deque[SessionMessage] = deque()
+        self._ended = False
+        self._bell = Bell()
+        self._ours_to_answer: set[RequestId] = set()
+        self._theirs_to_answer: set[RequestId] = set()
+        self._lines.feed(backlog)
+
+    @property
+    def owes_replies(self) -> bool:
+        return bool(self._ours_to_answer) or not self._sink.drained.is_set()
+
+    def end(self) -> None:
+        self._ended = True
+        self._source.close()
+        self._bell.ring()
+
+    async def receive(self) -> SessionMessage:
+        while not self._ended:
+            if self._inbound:
+                return self._inbound.popleft()
+            if self.input_ended.is_set():
+                await self._bell.wait()
+            elif data := await self._source.read():
+                self._lines.feed(data)
+            else:
+                self._lines.end_line()
+                self.input_ended.set()
+                self._answer_for_host()
+        raise anyio.EndOfStream
+
+    def _take_line(self, line: bytes) -> None:
+        line = line.removeprefix(b"\xef\xbb\xbf").strip()
+        if not line:
+            return
+        try:
+            message = jsonrpc_message_adapter.validate_json(line, by_name=False)
+            sdk_private.check_request_id(message, line)
+        except ValidationError as error:
+            return self._refuse_malformed(line, error)
+        if self._front:
+            self._front.note_inbound(line)
+        metadata = None
+        if isinstance(message, JSONRPCRequest):
+            if message.method != "subscriptions/listen":  # which is never answered
+                metadata = self._owe(message.id)
+        elif not isinstance(message, JSONRPCNotification) and message.id is not None:
+            self._theirs_to_answer.discard(message.id)
+        self._inbound.append(SessionMessage(message, metadata))
+
+    def _owe(self, request_id: RequestId) -> ServerMessageMetadata:
+        async def cancelled() -> None:
+            self._ours_to_answer.discard(request_id)
+
+        self._ours_to_answer.add(request_id)
+        return ServerMessageMetadata(on_request_unanswered=cancelled)
+
+    def _refuse_malformed(self, line: bytes, error: ValidationError) -> None:
+        text = line.decode(errors="replace")
+        if text.encode() != line:
+            return self._refuse(
+                sdk_private.recover_request_id(text), PARSE_ERROR, "Parse error: not valid UTF-8"
+            )
+        if reply := sdk_private.error_reply(text, error):
+            return self._refuse(reply.id, reply.error.code, reply.error.message)
+        if error.errors()[0]["type"] == "json_invalid":
+            return self._refuse(None, PARSE_ERROR, "Parse error: each line must be one JSON-RPC message")
+        match from_json(line):
+            case {"id": int() | str() as asked} if asked in self._theirs_to_answer:
+                # A broken reply to our own request must still end the wait for it.
+                self._fail_request(asked, INVALID_REQUEST, "The host's reply was malformed")
+            case {"method": str()} | {"result": _} | {"error": _}:
+                logger.warning("Dropped a malformed notification or response")
+            case _:
+                self._refuse(None, INVALID_REQUEST, "Invalid request: each line must be one JSON-RPC object")
+
+    def _refuse_long_line(self, start: bytes) -> None:
+        found = _LEADING_ID.match(start)
+        request_id = from_json(found[1]) if found and b'"method"' in start else None
+        self._refuse(request_id, INVALID_REQUEST, f"Message too large: the limit is {MAX_LINE >> 20} MiB")
+
+    def _refuse(self, request_id: RequestId | None, code: int, reason: str) -> None:
+        logger.warning("Refused a line on stdin. %s", reason)
+        self._sink.write(_encoded(_error(request_id, code, reason)))
+
+    def _answer_for_host(self) -> None:
+        for request_id in list(self._theirs_to_answer):
+            self._fail_request(request_id, CONNECTION_CLOSED, "Connection closed")
+
+    def _fail_request(self, request_id: RequestId, code: int, reason: str) -> None:
+        self._theirs_to_answer.discard(request_id)
+        self._inbound.append(SessionMessage(_error(request_id, code, reason)))
+        self._bell.ring()
+
+    async def send(self, item: SessionMessage, /) -> None:
+        message = item.message
+        line = _encoded(message)
+        if isinstance(message, JSONRPCRequest):
+            self._theirs_to_answer.add(message.id)
+            if self.input_ended.is_set():
+                return self._answer_for_host()
+        elif not isinstance(message, JSONRPCNotification) and message.id is not None:
+            self._ours_to_answer.discard(message.id)
+            if self._front and not self._passes_front(message.id, line):
+                return
+        self._sink.write(line)
+        if not self._ended:
+            await self._sink.drained.wait()
+
+    def _passes_front(self, request_id: RequestId, line: bytes) -> bool:
+        assert self._front is not None
+        try:
+            return self._front.is_news(request_id, line)
+        except AskbackError as error:
+            self.failure = error
+            self._stop.set()
+            return False
+
+    async def aclose(self) -> None:
+        """The pipes stay open until the process ends."""
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> SessionMessage:
+        try:
+            return await self.receive()
+        except anyio.EndOfStream:
+            raise StopAsyncIteration from None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        return None
+
+
+def _error(request_id: RequestId | None, code: int, reason: str) -> JSONRPCError:
+    return JSONRPCError(jsonrpc="2.0", id=request_id, error=ErrorData(code=code, message=reason))
+
+
+def _encoded(message: JSONRPCMessage) -> bytes:
+    return message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"

@@ -1,0 +1,109 @@
+import itertools
+import sys
+import uuid
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+from askback import Database
+from askback.ledger import moves, views
+from askback.ledger.records import Closing
+from tests.support.processes import eventually, http_server
+from tests.support.wire import SseHost, StdioHost, StreamableHost
+
+DESK = [sys.executable, str(Path(__file__).with_name("desk_server.py"))]
+
+
+class Site:
+    """A database and an event folder, and the desk servers that share them, each started once."""
+
+    def __init__(self, folder, stack, location=None, **env):
+        self.folder, self._stack = folder, stack
+        self.location = location or str(folder / "ledger.db")
+        self.env = {"EVENTS": str(folder), "ASKBACK_DATABASE": self.location} | env
+        self.database = stack.enter_context(closing(Database(self.location)))
+        self._stdio = {}
+        self._http = None
+
+    def start_http(self, **env):
+        return self._stack.enter_context(http_server(DESK, self.env | env))
+
+    def start_stdio(self, version="2025-11-25", capabilities=None, **env):
+        return self._stack.enter_context(StdioHost(DESK, version, capabilities, self.env | env))
+
+    @property
+    def http(self):
+        self._http = self._http or self.start_http()
+        return self._http
+
+    def connect(self, kind, *arguments, **options):
+        return self._stack.enter_context(kind(*arguments, **options))
+
+    def host(self, transport, version="2025-11-25", capabilities=None):
+        if transport != "stdio":
+            return self.connect(
+                {"sse": SseHost, "http": StreamableHost}[transport], self.http.port, version, capabilities
+            )
+        key = (version, str(capabilities))
+        if key not in self._stdio:
+            self._stdio[key] = self.start_stdio(version, capabilities)
+        return self._stdio[key]
+
+    def events(self, tag):
+        path = self.folder / tag
+        return path.read_text().splitlines() if path.exists() else []
+
+    def wait_for(self, tag, event):
+        eventually(lambda: event in self.events(tag))
+        return self.events(tag)
+
+    def history(self, tag):
+        found = views.history(self.database, None, None)
+        return [question for question in reversed(found) if question.arguments.get("tag") == tag]
+
+    def open_question(self, tag, number=1):
+        def find():
+            return next((q for q in self.history(tag) if q.state == "open" and q.number == number), None)
+
+        return eventually(find)
+
+    def answer(self, tag, action="accept", number=1, **content):
+        """Answer as an inbox in another process does."""
+        closing = Closing("answered", action, content or {"confirm": True}, answered_by="tester")
+        assert moves.close(self.database, self.open_question(tag, number), closing, False)
+
+
+def _sites(tmp_path_factory):
+    with ExitStack() as stack:
+        yield lambda *location, **env: Site(tmp_path_factory.mktemp("site"), stack, *location, **env)
+
+
+@pytest.fixture
+def new_site(tmp_path_factory):
+    yield from _sites(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def lasting_site(tmp_path_factory):
+    yield from _sites(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def site(lasting_site):
+    """Servers with the default settings, shared by the tests that leave them in good order."""
+    return lasting_site()
+
+
+@pytest.fixture
+def tag():
+    return uuid.uuid4().hex[:12]
+
+
+@pytest.fixture(
+    params=itertools.product(["stdio", "sse", "http"], ["2025-06-18", "2025-11-25", "2026-07-28"]),
+    ids="-".join,
+)
+def cell(request):
+    """Each transport with each protocol version that has elicitation."""
+    return request.param

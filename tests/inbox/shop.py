@@ -1,0 +1,138 @@
+"""A real server in this process, on an event loop of its own, whose questions wait in the inbox."""
+
+import secrets
+import socket
+from contextlib import contextmanager
+from datetime import UTC, date, datetime, timedelta
+from typing import Literal
+
+import uvicorn
+from anyio.from_thread import start_blocking_portal
+from mcp import Client
+from pydantic import BaseModel, Field
+from starlette.applications import Starlette
+from starlette.routing import Mount
+
+from askback import Context, Database, FastMCP, Inbox, Question
+from askback.forms import Form
+from askback.inbox.page import create_page
+from askback.ledger import moves, presence
+from tests.support.processes import eventually
+
+
+class Booking(BaseModel):
+    name: str = Field(min_length=2, description="As on the passport")
+    nights: int = Field(2, ge=1)
+    day: date
+    arrival: datetime | None = None
+    room: Literal["single", "double"]
+    meals: list[Literal["lunch", "dinner"]] = ["lunch"]
+    late: bool
+
+
+def build():
+    mcp = FastMCP("shop")
+
+    @mcp.tool()
+    async def buy(item: str, ctx: Context) -> str:
+        if not await ctx.confirm(f"Buy {item}?"):
+            return "Nothing bought"
+        ctx.summarize("Order 12 placed")
+        return "placed"
+
+    @mcp.tool()
+    async def book(ctx: Context) -> str:
+        answer = await ctx.elicit("Who is the room for?", Booking)
+        if answer.action != "accept" or not await ctx.confirm(f"Book for {answer.data.name}?"):
+            return "Not booked"
+        return answer.data.model_dump_json()
+
+    @mcp.tool()
+    async def visit(url: str, ctx: Context) -> str:
+        return (await ctx.elicit_url(message="Pay there.", url=url, elicitation_id="pay")).action
+
+    return mcp
+
+
+class Shop:
+    def __init__(self, portal, client, location):
+        self.portal, self.location = portal, location
+        self._client = client
+        self.database = Database(location)
+        self.inbox = Inbox(self.database)
+
+    def ask(self, tool, **arguments):
+        """Call a tool, and return its question once that is in the inbox."""
+        before = {question.id for question in self.pending()}
+        self.portal.start_task_soon(self._client.call_tool, tool, arguments)
+        return eventually(lambda: [question for question in self.pending() if question.id not in before])[0]
+
+    def plant(self, message, principal=None, seconds=600, schema=None):
+        """A question straight into the ledger, for principals and deadlines that this server cannot give."""
+        now = datetime.now(UTC)
+        question = Question(
+            id=secrets.token_hex(8),
+            call_id=secrets.token_hex(8),
+            number=1,
+            server="shop",
+            tool="buy",
+            arguments={},
+            principal=principal,
+            route="inbox",
+            message=message,
+            schema=Form.of(schema or {}).schema,
+            url=None,
+            asked_at=now,
+            expires_at=now + timedelta(seconds=seconds),
+        )
+        moves.open_ledger(self.database)
+        moves.ask(self.database, question, question.id, None, 600)
+        return question
+
+    def pending(self):
+        return self.portal.call(self.inbox.pending)
+
+    def get(self, question):
+        return self.portal.call(self.inbox.get, question.id)
+
+    def outcome(self, question):
+        return self.portal.call(self.inbox.outcome, question.id).summary
+
+    def answer(self, question, action, content=None):
+        self.portal.call(lambda: self.inbox.answer(question.id, action, content, by="someone"))
+
+    def is_watched(self):
+        moves.open_ledger(self.database)
+        return presence.is_watched(self.database, "")
+
+
+@contextmanager
+def open_shop(location):
+    mcp = build()
+    with (
+        mcp.overridden(database=location, ask_via="inbox", hold=0),
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(Client(mcp)) as client,
+    ):
+        shop = Shop(portal, client, location)
+        try:
+            yield shop
+        finally:
+            shop.database.close()
+
+
+@contextmanager
+def worker(shop):
+    """One worker of an HTTP server: its own connections, and the page under /inbox."""
+    database = Database(shop.location)
+    page = create_page(database, allowed_hosts=["127.0.0.1"])
+    server = uvicorn.Server(uvicorn.Config(Starlette(routes=[Mount("/inbox", page)]), log_config=None))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        running = shop.portal.start_task_soon(server.serve, [listener])
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/inbox"
+        finally:
+            shop.portal.call(page.close)
+            server.should_exit = True
+            running.result(30)
+            database.close()

@@ -1,0 +1,96 @@
+"""`askback inbox` without a terminal."""
+
+import io
+import json
+import runpy
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+
+from askback.inbox.command import main
+
+
+def run(shop, capsys, *flags):
+    assert main(["--database", shop.location, *flags]) == 0
+    return capsys.readouterr()
+
+
+def test_piped_input_lists_questions_and_answers_none(shop, capsys, monkeypatch):
+    question = shop.ask("buy", item="tea")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("accept\n"))
+    out, err = run(shop, capsys)
+    assert "shop / buy" in out and "Buy tea?" in out and "left" in out
+    assert "needs a terminal" in err
+    assert [entry["id"] for entry in json.loads(run(shop, capsys, "--json").out)] == [question.id]
+    assert json.loads(run(shop, capsys, "--json", "--principal", "bob").out) == []
+    assert shop.get(question).state == "open"
+
+
+def test_history_tells_what_was_asked_and_what_came_of_it(shop, capsys):
+    for item, confirm in (("茶\x1b", True), ("rice", False)):
+        question = shop.ask("buy", item=item)
+        shop.answer(question, "accept", {"confirm": confirm})
+        shop.outcome(question)
+    tea, rice = run(shop, capsys, "--history").out.strip().split("\n\n")
+    for part in ("via inbox", r"Buy 茶\x1b?", "Accepted by someone at 20", "Order 12 placed"):
+        assert part in tea
+    assert "Declined by someone" in rice
+    entry = json.loads(run(shop, capsys, "--history", "--json").out)[0]
+    assert (entry["message"], entry["route"], entry["action"]) == ("Buy 茶\x1b?", "inbox", "accept")
+    assert entry["outcome"]["summary"] == "Order 12 placed"
+    assert entry["closed_at"] >= entry["asked_at"]
+
+
+def test_reading_creates_no_database(tmp_path, capsys):
+    assert main(["--history", "--database", str(tmp_path / "typo.db")]) == 0
+    assert "typo.db" in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_file_that_is_no_database_gives_one_line(tmp_path, capsys):
+    (tmp_path / "notes.txt").write_text("Not a database. " * 100)
+    assert main(["--history", "--database", str(tmp_path / "notes.txt")]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "notes.txt" in line
+
+
+def test_web_gives_no_link_to_a_pipe(capsys):
+    assert main(["--web", "--no-browser"]) == 2
+    out, err = capsys.readouterr()
+    assert "token" not in out + err and "terminal" in err
+
+
+def test_a_port_in_use_gives_one_line(capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert main(["--web", "--port", str(taken.getsockname()[1])]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "already in use" in line
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [
+        ("--yes", "--yes"),
+        ("--port 9000", "--web"),
+        ("--web --history", "--history"),
+        ("--link --principal alice", "--url"),
+        ("--link --url example.com/inbox", "example.com/inbox"),
+    ],
+)
+def test_bad_usage_gives_one_line(flags, named, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(flags.split())
+    (line,) = capsys.readouterr().err.splitlines()
+    assert named in line
+
+
+def test_the_example_bot_declines_only_its_tool(shop):
+    bot = runpy.run_path(str(Path(__file__).parents[2] / "examples/inbox_bot.py"))
+    booking, tea = shop.ask("book"), shop.ask("buy", item="tea")
+    running = shop.portal.start_task_soon(bot["decline_all"], "buy", shop.location)
+    assert shop.outcome(tea) == "Nothing bought"
+    assert not shop.is_watched()
+    running.cancel()
+    assert (shop.get(tea).answered_by, shop.get(booking).state) == ("inbox_bot", "open")

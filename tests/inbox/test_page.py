@@ -1,0 +1,163 @@
+"""The page over HTTP: who gets in, and what an answer must carry."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx2
+import pytest
+
+from askback.forms.formats import FORMATS
+from askback.forms.rules import RULES
+from askback.inbox.command import main
+from askback.inbox.page import end_sessions
+from askback.inbox.page.words import CHINESE, ENGLISH, words_for
+from tests.inbox.shop import open_shop, worker
+from tests.inbox.visitor import Visitor
+from tests.support.processes import eventually
+
+
+def test_a_link_becomes_a_guarded_cookie_once(shop, local):
+    link = local.new_link()
+    assert httpx2.head(link, trust_env=False).cookies == {}
+    with ThreadPoolExecutor(4) as pool:
+        visitors = sorted(pool.map(Visitor, [link] * 4), key=lambda visitor: visitor.arrival.status_code)
+    assert [visitor.arrival.status_code for visitor in visitors] == [200, 403, 403, 403]
+    cookie = visitors[0].arrival.headers["set-cookie"].lower()
+    assert "httponly" in cookie and "samesite=strict" in cookie
+    assert "set-cookie" not in visitors[1].arrival.headers
+    stored = b"".join(
+        path.read_bytes() for path in Path(shop.location).parent.glob("*.db*") if path.is_file()
+    )
+    for secret in (link[-43:], visitors[0].http.headers["x-csrf-token"], *visitors[0].http.cookies.values()):
+        assert secret.encode() not in stored
+
+
+def test_an_old_link_and_another_pages_link_are_refused(serve, local):
+    assert Visitor(local.new_link(lifetime=-1)).arrival.status_code == 403
+    with serve() as other:
+        assert Visitor(other.new_link().replace(other.url, local.url)).arrival.status_code == 403
+
+
+def test_an_answer_needs_the_cookie_the_token_and_the_pages_own_origin(shop, local):
+    question, visitor = shop.ask("buy", item="tea"), Visitor(local.new_link())
+    stranger = Visitor(local.new_link())
+    for headers in (
+        {"Cookie": "nothing=1"},
+        {"X-CSRF-Token": ""},
+        {"X-CSRF-Token": stranger.http.headers["x-csrf-token"]},
+        {"Origin": "https://elsewhere.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Host": "elsewhere.example", "Origin": "http://elsewhere.example"},
+        {"Host": "127.0.0.1:1", "Origin": "http://127.0.0.1:1"},
+    ):
+        assert visitor.answer(question, headers=headers).status_code == 403, headers
+        assert visitor.http.get("events", headers=headers).status_code == 403, headers
+    del stranger.http.headers["Origin"]
+    assert stranger.answer(question).status_code == 403
+    assert visitor.http.get(f"questions/{question.id}?action=accept").status_code == 405
+    assert shop.get(question).state == "open"
+    assert visitor.answer(question).status_code == 204
+    assert shop.outcome(question) == "Order 12 placed"
+
+
+def test_the_cookie_alone_reveals_nothing(shop, local):
+    shop.ask("buy", item="tea-for-two")
+    visitor = Visitor(local.new_link())
+    token = visitor.http.headers.pop("X-CSRF-Token")
+    home = visitor.http.get("")
+    assert home.status_code == 200
+    assert token not in home.text and "tea-for-two" not in home.text
+    assert httpx2.get(visitor.home, trust_env=False).status_code == 403
+
+
+@pytest.mark.parametrize("path", ["", "static/inbox.js", "missing"])
+def test_every_response_forbids_framing_and_outside_content(local, path):
+    policy = httpx2.get(f"{local.url}/{path}", trust_env=False).headers["content-security-policy"]
+    assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
+    assert "unsafe" not in policy
+
+
+def test_a_bad_answer_leaves_the_question_open(shop, local):
+    question, visitor = shop.ask("book"), Visitor(local.new_link())
+    entries = {0: ["x"], 1: ["1.5"], 2: ["2027-01-31"], 4: ["7"], 5: ["0", "0"], 6: ["yes"]}
+    assert visitor.answer(question, entries=entries).json()["problems"] == {
+        "0": "Must be at least 2 characters.",
+        "1": "Must be a whole number.",
+        "4": "Must be a valid value.",
+        "5": "Must be a valid value.",
+    }
+    assert visitor.answer(question, "yes").status_code == 400
+    assert visitor.http.post(f"questions/{question.id}", content=b"\xff").status_code == 400
+    assert visitor.answer(question, entries={0: ["x" * 1_100_000]}).status_code == 413
+    assert shop.get(question).state == "open"
+
+
+def test_two_pages_answering_at_once_give_one_answer(shop, local):
+    question = shop.ask("buy", item="tea")
+    visitors = {"accept": Visitor(local.new_link()), "decline": Visitor(local.new_link())}
+    with ThreadPoolExecutor(2) as pool:
+        replies = pool.map(
+            lambda action: (visitors[action].answer(question, action).status_code, action), visitors
+        )
+    (won, action), (lost, _) = sorted(replies)
+    assert (won, lost, shop.get(question).action) == (204, 409, action)
+
+
+def test_a_page_counts_as_watching_only_while_its_stream_is_connected(shop, local):
+    visitor = Visitor(local.new_link())
+    assert not shop.is_watched()
+    with visitor.watching() as events:
+        assert next(events)["cards"] == []
+        assert shop.is_watched()
+    eventually(lambda: not shop.is_watched())
+
+
+def test_a_principal_signs_in_at_one_worker_and_answers_their_own_at_another(database, capsys):
+    with open_shop(database) as shop, worker(shop) as first, worker(shop) as second:
+        mine, theirs = shop.plant("Mine?", "alice"), shop.plant("Theirs?", "bob")
+        assert main(["--link", "--principal", "alice", "--url", first, "--database", database]) == 0
+        link = capsys.readouterr().out.strip()
+        bearer = {"Authorization": f"Bearer {link[-43:]}"}
+        assert httpx2.get(f"{first}/events", headers=bearer, trust_env=False).status_code == 403
+        assert httpx2.get(link, trust_env=False).cookies == {}, "a preview must not use the link up"
+        alice = Visitor(link)
+        alice.http.base_url, alice.http.headers["Origin"] = f"{second}/", second.removesuffix("/inbox")
+        with alice.watching() as events:
+            assert [card["id"] for card in next(events)["cards"]] == [mine.id]
+            assert alice.answer(theirs).status_code == 404
+            assert alice.answer(mine).status_code == 204
+            assert shop.get(mine).answered_by == "alice"
+            assert end_sessions(shop.database, "alice") == 1
+            later = shop.plant("After she has gone?", "alice")
+            assert later.id not in str(list(events))
+        assert alice.answer(later).status_code == 403
+        assert [question.id for question in shop.pending()] == [theirs.id, later.id]
+
+
+def test_a_link_for_nobody_opens_no_principals_questions(shop, local, capsys):
+    anonymous, _ = shop.plant("Anyone?"), shop.plant("Bob?", "bob")
+    with worker(shop) as url:
+        assert Visitor(local.new_link().replace(local.url, url)).arrival.status_code == 403
+        main(["--link", "--url", url, "--database", shop.location])
+        with Visitor(capsys.readouterr().out.strip()).watching() as events:
+            assert [card["id"] for card in next(events)["cards"]] == [anonymous.id]
+
+
+@pytest.mark.parametrize(
+    ("header", "language"),
+    [
+        ("zh-CN,zh;q=0.9,en;q=0.8", "zh-Hans"),
+        ("fr, en;q=0.2, ZH-tw;q=0.5", "zh-Hans"),
+        ("en-GB,zh", "en"),
+        ("zh;q=0", "en"),
+        ("zh;q=high,,*", "en"),
+    ],
+)
+def test_the_language_follows_the_browser(header, language):
+    assert words_for(header)["language"] == language
+
+
+def test_chinese_has_every_word():
+    limits = {keyword for rules in RULES.values() for keyword in rules} - {"format", "const"}
+    assert set(CHINESE) >= set(ENGLISH) | limits | {f"format:{name}" for name in FORMATS}

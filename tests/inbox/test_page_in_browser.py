@@ -1,0 +1,154 @@
+"""The page in real Chromium."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from playwright.sync_api import expect
+
+from askback.inbox.command import main
+from tests.inbox.chromium import chromium
+from tests.inbox.shop import worker
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address in a fresh browser profile. A script error or a breach of the CSP fails the test."""
+    contexts, faults = [], []
+
+    def visiting(link, **options):
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.goto(link)
+        return page
+
+    yield visiting
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def test_questions_appear_live_and_each_shows_how_it_ended(shop, local, visit):
+    page = visit(local.new_link())
+    expect(page.get_by_text("Nothing to answer")).to_be_visible()
+    assert page.url == f"{local.url}/"
+    shop.ask("buy", item="tea")
+    other = shop.ask("buy", item="rice")
+    tea, rice = (page.locator("article", has_text=f"Buy {item}?") for item in ("tea", "rice"))
+    expect(page).to_have_title("(2) Inbox · askback")
+    button(tea, "Approve").click()
+    expect(tea).to_contain_text("Order 12 placed")
+    expect(tea.get_by_text("Answered elsewhere")).to_be_hidden()
+    shop.answer(other, "decline")
+    expect(rice.get_by_text("Answered elsewhere")).to_be_visible()
+    expect(rice).to_contain_text("Nothing bought")
+    page.reload()
+    expect(tea).to_contain_text("Order 12 placed")
+    shop.plant("Too late?", seconds=2)
+    expect(page.locator("article", has_text="Too late?")).to_contain_text("Expired")
+    expect(page.locator("article button")).to_have_count(0)
+
+
+def test_a_form_is_filled_by_keyboard_in_chinese_on_a_phone(shop, local, visit):
+    question = shop.ask("book")
+    phone = {"locale": "zh-CN", "timezone_id": "Asia/Shanghai", "viewport": {"width": 320, "height": 600}}
+    page = visit(local.new_link(), **phone)
+    page.get_by_label("Name").fill("李雷")
+    page.get_by_label("Nights").fill("０")
+    page.get_by_label("Day").fill("2027-01-31")
+    page.get_by_label("Arrival").fill("2027-01-31T15:30")
+    for choice in ("double", "lunch", "否"):
+        page.get_by_label(choice).press("Space")
+    expect(button(page, "接受")).to_be_enabled()
+    button(page, "接受").press("Enter")
+    expect(page.get_by_text("要求：不小于 1。")).to_be_visible()
+    expect(page.get_by_label("Nights")).to_be_focused()
+    page.get_by_label("Nights").fill("３")
+    page.keyboard.press("Enter")
+    expect(button(page, "接受")).to_be_enabled()
+    assert shop.get(question).state == "open"
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+    button(page, "接受").press("Enter")
+    button(page, "批准").click()
+    expect(page.get_by_text("已批准", exact=True)).to_be_visible()
+    assert json.loads(shop.outcome(question)) == {
+        "name": "李雷",
+        "nights": 3,
+        "day": "2027-01-31",
+        "arrival": "2027-01-31T15:30:00+08:00",
+        "room": "double",
+        "meals": [],
+        "late": False,
+    }
+
+
+def test_a_models_text_stays_text_and_shows_whole(shop, local, visit):
+    markup = '"><img src=x><script>alert(1)</script>'
+    shop.ask("buy", item=f"{markup} \u202e001 {'x' * 3000} END")
+    shop.ask("visit", url="javascript:alert(1)")
+    choice = {
+        "type": "string",
+        "title": markup,
+        "description": markup,
+        "enum": [f"{markup}{n}" for n in range(9)],
+    }
+    shop.plant(
+        "Pick.", schema={"properties": {markup: choice, "note": {"type": "string", "default": markup}}}
+    )
+    page = visit(local.new_link())
+    message = page.locator(".message").first
+    expect(message).to_have_text(f"Buy {markup} \\u202e001 {'x' * 3000} END?")
+    assert message.evaluate(
+        "box => box.scrollWidth <= box.clientWidth && box.scrollHeight <= box.clientHeight"
+    )
+    expect(page.get_by_text("not an ordinary web address")).to_be_visible()
+    expect(page.get_by_label("note")).to_have_value(markup)
+    expect(page.locator("article :is(img, script, a)")).to_have_count(0)
+
+
+def test_two_pages_share_a_browser_and_a_stopped_one_offers_nothing(shop, serve, local, visit):
+    shop.ask("buy", item="tea")
+    with serve() as other:
+        doomed = visit(other.new_link())
+        lasting = doomed.context.new_page()
+        lasting.goto(local.new_link())
+        doomed.reload()
+        expect(button(doomed, "Decline")).to_be_enabled()
+    expect(doomed.get_by_text("Not connected")).to_be_visible()
+    expect(button(doomed, "Approve")).to_be_disabled()
+    button(lasting, "Decline").click()
+    expect(lasting.get_by_text("Nothing bought").first).to_be_visible()
+
+
+def test_an_operators_link_signs_in_under_a_path_until_sign_out(shop, visit, capsys):
+    question = shop.plant("Hers?", "alice")
+    with worker(shop) as url:
+        # Playwright has an event loop on this thread.
+        with ThreadPoolExecutor() as elsewhere:
+            elsewhere.submit(
+                main, ["--link", "--principal", "alice", "--url", url, "--database", shop.location]
+            )
+        link = capsys.readouterr().out.strip()
+        page = visit(link)
+        button(page, "Sign in").click()
+        button(page, "Approve").click()
+        expect(page.get_by_text("by alice").first).to_be_visible()
+        assert shop.get(question).content == {"confirm": True}
+        assert [cookie["path"] for cookie in page.context.cookies()] == ["/inbox"]
+        button(page, "Sign out").click()
+        expect(page.get_by_text("You are not signed in")).to_be_visible()
+        page.goto(link)
+        button(page, "Sign in").click()
+        expect(page.get_by_text("This link has been used")).to_be_visible()

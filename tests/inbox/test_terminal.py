@@ -1,0 +1,97 @@
+"""`askback inbox` as a process on a pseudo-terminal."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from tests.inbox.visitor import Visitor
+from tests.support.processes import eventually
+from tests.terminal.seat import Seat
+
+OFFER = "[s]kip? "
+
+
+@contextmanager
+def sitting(shop, *flags):
+    seat = Seat()
+    command = [sys.executable, "-m", "askback", "inbox", "--database", shop.location, *flags]
+    process = subprocess.Popen(command, stdin=seat.device, stdout=seat.device, stderr=seat.device)
+    try:
+        yield seat, process
+    finally:
+        process.kill()
+        process.wait()
+        seat.close()
+
+
+def test_questions_are_shown_as_they_come_and_answered_with_their_outcome(shop):
+    with sitting(shop) as (seat, process):
+        seat.expect("Waiting for questions.")
+        assert shop.is_watched()
+        tea = shop.ask("buy", item="茶\x1b[2K\u202e")
+        seat.expect("shop / buy asks (1")
+        seat.expect(r'{"item": "茶\u001b[2K\u202e"}')
+        seat.expect(r"Buy 茶\x1b[2K\u202e?")
+        seat.reply(OFFER, "a")
+        seat.expect("Order 12 placed")
+        assert shop.get(tea).content == {"confirm": True}
+        assert "\x1b[2K" not in seat.screen
+
+        booking = shop.ask("book")
+        seat.reply("Name: ", "李雷\n\n2027年1月31日\n\ndouble\n/clear\nno")
+        seat.reply(OFFER, "accept")
+        seat.expect("Book for 李雷?")
+        seat.reply(OFFER, "y")
+        seat.expect("Outcome:")
+        booked = json.loads(shop.outcome(booking))
+        assert (booked["day"], booked["meals"], booked["late"]) == ("2027-01-31", [], False)
+
+        left_open = shop.ask("buy", item="rice")
+        seat.expect(OFFER)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 0
+        assert shop.get(left_open).state == "open"
+        eventually(lambda: not shop.is_watched())
+
+
+def test_a_yes_for_a_question_that_has_gone_does_not_answer_the_next(shop):
+    tea, rice, salt = (shop.ask("buy", item=item) for item in ("tea", "rice", "salt"))
+    with sitting(shop) as (seat, process):
+        seat.expect("3 questions are open")
+        seat.expect("Buy tea?")
+        seat.expect(OFFER)
+        seat.type("ye")
+        seat.expect("ye")
+        shop.answer(tea, "decline")
+        seat.expect("Answered elsewhere. Declined by someone")
+        seat.expect("Buy rice?")
+        seat.reply(OFFER, "")
+        seat.reply(OFFER, "skip")
+        seat.expect("Buy salt?")
+        seat.reply(OFFER, "cancel")
+        seat.reply("1 skipped", "")
+        seat.expect("Buy rice?")
+        seat.expect(OFFER)
+        seat.type("\x04")
+        assert process.wait(30) == 0
+    assert [shop.get(question).action for question in (tea, rice, salt)] == ["decline", None, "cancel"]
+
+
+def test_web_prints_its_links_on_the_terminal_and_stops_cleanly(shop):
+    question = shop.ask("buy", item="tea")
+    with sitting(shop, "--web") as (seat, process):
+        seat.reply("Enter prints another.", "")
+        seat.expect("Enter prints another.")
+        first, second = re.findall(r"http://127\.0\.0\.1:\S+", seat.screen)
+        assert Visitor(first).answer(question, "decline").status_code == 204
+        with Visitor(second).watching() as events:
+            assert "Declined" in next(events)["cards"][0]["html"]
+            process.send_signal(signal.SIGINT)
+            list(events)
+        assert process.wait(30) == 0
+        seat.type("the end\n")
+        seat.expect("the end")
+        assert "Traceback" not in seat.screen
