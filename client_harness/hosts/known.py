@@ -22,7 +22,7 @@ class Host:
     default_scope: Literal["user", "project"] = "user"
     section: str = "mcpServers"
     """The key that holds the servers."""
-    types: Mapping[Transport, str | None] = field(default_factory=dict)
+    types: Mapping[str, str | None] = field(default_factory=dict)
     """The transports that its settings can name, each with the `type` that we write, if any."""
     bare_url: Transport = "streamable-http"
     """What a `url` without a `type` means."""

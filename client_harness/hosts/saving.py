@@ -39,19 +39,19 @@ def locked(path: Path) -> Iterator[None]:
             lock.rmdir()
 
 
-def save(path: Path, text: str) -> Path | None:
+def save(path: Path, text: str, encoding: str = "utf-8") -> Path | None:
     """Replace the file in one step, through any symlink. Returns the backup, if there was a file."""
     with _writing(path):
         real = Path(os.path.realpath(path))
         if not os.path.lexists(real):
-            _replace(real, text.encode(), like=None)
+            _replace(real, text.encode(encoding), like=None)
             return None
         original = real.stat()
         if not original.st_mode & stat.S_IWUSR or not os.access(real, os.W_OK):
             raise HarnessError(f"{path} is read-only. Make it writable, or use --print and edit it yourself.")
         backup = path.with_name(f"{path.name}.askback.bak")
         _replace(backup, real.read_bytes(), like=original)
-        _replace(real, text.encode(), like=original)
+        _replace(real, text.encode(encoding), like=original)
         return backup
 
 

@@ -89,6 +89,11 @@ class SettingsFile:
                 places.setdefault(name, (*section, name))
         return places
 
+    def parsed(self) -> "SettingsFile":
+        """The file itself, unless it raises `UnreadableSettings`."""
+        _ = self.places
+        return self
+
     def raw_entry(self, name: str) -> Any:
         return self.at(self.places[name])
 
@@ -104,7 +109,7 @@ class SettingsFile:
             entry = self.entry(name)
         except BadEntry as error:
             raise HarnessError(f'The server "{name}" in {self.path} cannot be used: {error}.') from None
-        if entry.unset:
+        if entry.unset and not entry.disabled:
             raise HarnessError(
                 f'The server "{name}" in {self.path} uses {", ".join(entry.unset)}, which has no value here. '
                 "Set the variable, or write the value in the file."

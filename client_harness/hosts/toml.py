@@ -72,7 +72,7 @@ def _with_newlines_of(original: str, edited: str) -> str:
 def _with_closing_comments(original: str, edited: str) -> str:
     """Put back the comments that ended a removed table: to a reader they head the next one."""
     old, new = original.splitlines(keepends=True), edited.splitlines(keepends=True)
-    kept = []
+    kept: list[str] = []
     for change, start, end, new_start, new_end in SequenceMatcher(None, old, new, False).get_opcodes():
         if change == "delete":
             closing = list(takewhile(lambda line: line.strip()[:1] in ("", "#"), reversed(old[start:end])))

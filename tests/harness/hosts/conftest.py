@@ -1,4 +1,10 @@
+import shutil
+from pathlib import Path
+
 import pytest
+from click.testing import CliRunner
+
+from client_harness.cli import main
 
 
 @pytest.fixture(autouse=True)
@@ -17,3 +23,15 @@ def cline_file(home):
     path = home / ".cline/data/settings/cline_mcp_settings.json"
     path.parent.mkdir(parents=True)
     return path
+
+
+@pytest.fixture
+def harness():
+    """Runs the command line in this process."""
+    return lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture
+def script(project):
+    """A server script in the current folder."""
+    return Path(shutil.copy(Path(__file__).with_name("tiny_server.py"), project / "weather_server.py"))

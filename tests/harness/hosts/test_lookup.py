@@ -83,7 +83,8 @@ def test_codex_toml(home, monkeypatch):
     write(
         home / ".codex/config.toml",
         '\ufeff[mcp_servers."a/b"]\nurl = "https://h/x"\nbearer_token_env_var = "MY_TOKEN"\nenabled = false\n'
-        'tool_timeout_sec = 5\nhttp_headers = { A = "b" }\nenv_http_headers = { B = "MY_TOKEN", C = "NOT_SET" }',
+        'tool_timeout_sec = 5\nhttp_headers = { A = "b" }\n'
+        'env_http_headers = { B = "MY_TOKEN", C = "NOT_SET" }',
     )
     entry = find_server("a/b", None)
     assert entry.headers == {"A": "b", "B": "t0k", "Authorization": "Bearer t0k"}

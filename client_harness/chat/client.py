@@ -1,0 +1,153 @@
+"""`MCPClient`: a model that uses MCP servers' tools."""
+
+import logging
+import os
+from collections.abc import Collection, Iterable
+from contextlib import AsyncExitStack
+from types import TracebackType
+from typing import Any, Self
+
+from mcp.client.session import ElicitationFnT
+
+from askback.terminal import printable
+from client_harness.answers import AnswerLike, Script
+from client_harness.chat.loop import Loop
+from client_harness.chat.model import Json, Model
+from client_harness.chat.providers import choose_endpoint, choose_provider, open_model
+from client_harness.chat.terminal import AskAtTerminal
+from client_harness.chat.toolbox import Approve, EventKind, OnEvent, Toolbox
+from client_harness.connection import Connection, connect
+from client_harness.errors import HarnessError
+from client_harness.targets import TargetLike
+from client_harness.tracing import Trace
+
+logger = logging.getLogger("client_harness")
+
+MAX_STEPS = 20
+MAX_RESULT_CHARS = 50_000
+
+
+class MCPClient:
+    """One conversation between a model and any number of servers.
+
+        async with MCPClient(auto_approve=True) as client:
+            await client.connect_to_server("server.py")
+            print(await client.process_query("What time is it in Beijing?"))
+
+    A call needs approval: from `auto_approve` (True, or tools' names), from the server's `autoApprove`,
+    or else from `await approve(server, tool, arguments)`, which by default asks at the terminal.
+    A server's questions go to `answers`, to `elicitation_callback` or to the terminal, never to the model.
+    `on_event(kind, text)` gets the streamed text and each call, question, result, notice and problem.
+    """
+
+    def __init__(
+        self,
+        *,
+        provider: str | None = None,
+        model: str | None = None,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        system: str | None = None,
+        max_tokens: int | None = None,
+        max_steps: int = MAX_STEPS,
+        max_result_chars: int = MAX_RESULT_CHARS,
+        auto_approve: bool | Collection[str] = False,
+        approve: Approve | None = None,
+        answers: Iterable[AnswerLike] | None = None,
+        elicitation_callback: ElicitationFnT | None = None,
+        on_event: OnEvent | None = None,
+        trace: str | os.PathLike[str] | Trace | None = None,
+    ) -> None:
+        if min(max_steps, max_result_chars) < 1:
+            raise HarnessError(
+                f"max_steps ({max_steps}) and max_result_chars ({max_result_chars}) must be at least 1."
+            )
+        self._provider = provider
+        self._wanted = (model, base_url, api_key, max_tokens)
+        self._system = system or ""
+        self._max_steps = max_steps
+        self._on_event = on_event or _log
+        self._script = None if answers is None else Script(answers)
+        self._callback = elicitation_callback
+        self._toolbox = Toolbox(
+            [auto_approve] if isinstance(auto_approve, str) else auto_approve,
+            approve or AskAtTerminal(self._on_event),
+            max_result_chars,
+            self._on_event,
+        )
+        self._stack = AsyncExitStack()
+        self._trace = trace if isinstance(trace, Trace) else self._stack.enter_context(Trace(trace))
+        self._model: Model | None = None
+        self._is_busy = False
+
+    @property
+    def model(self) -> str:
+        """The model's name. Raises `HarnessError` if its key or its SDK is missing."""
+        return self._open_model().endpoint.model
+
+    @property
+    def tools(self) -> list[str]:
+        """The tools' names, as the model sees them."""
+        return [offer.name for offer in self._toolbox.offers()]
+
+    async def connect_to_server(self, path: TargetLike, **options: Any) -> Connection:
+        """Add a server: a .py or .js script, or any other target. `options` are those of `connect`."""
+        ours: Json = {"answers": self._script, "elicitation_callback": self._callback, "trace": self._trace}
+        async with AsyncExitStack() as attempt:
+            server = await attempt.enter_async_context(connect(path, **ours | options))
+            has_tools = server.client.server_capabilities.tools is not None
+            self._toolbox.add(server, await server.tools() if has_tools else [])
+            self._stack.push_async_exit(attempt.pop_all())
+        return server
+
+    async def process_query(self, text: str) -> str:
+        """Send a prompt, make the calls that the model asks for, and return what it said.
+
+        Raises `HarnessError` if the model gives no reply. The conversation can go on afterwards.
+        """
+        if not text.strip():
+            raise HarnessError("The prompt is empty.")
+        if self._is_busy:
+            raise HarnessError(
+                "This client is still on another query. Wait for it, or use a second MCPClient."
+            )
+        loop = Loop(self._open_model(), self._toolbox, self._system, self._max_steps, self._on_event)
+        self._is_busy = True
+        try:
+            # Under an ASCII locale, what was typed in UTF-8 arrives as lone surrogates.
+            return await loop.turn(text.encode(errors="surrogateescape").decode(errors="replace"))
+        finally:
+            self._is_busy = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> bool | None:
+        """Stop the servers. At a clean exit, an answer that no server asked for raises `UnusedAnswer`."""
+        try:
+            handled = await self._stack.__aexit__(kind, error, traceback)
+        finally:
+            if self._model is not None:
+                await self._model.close()
+        if error is None and self._script is not None:
+            self._script.check()
+        return handled
+
+    def _open_model(self) -> Model:
+        if self._model is None:
+            provider = choose_provider(self._provider, *self._wanted[:3])
+            endpoint = choose_endpoint(provider, *self._wanted)
+            self._trace.secrets.add([endpoint.key or ""])
+
+            def record(direction: str, body: Json) -> None:
+                self._trace.record(f"model_{direction}", provider=provider, body=body)
+
+            self._model = open_model(provider, endpoint, record)
+        return self._model
+
+
+def _log(kind: EventKind, text: str) -> None:
+    if kind != "text":
+        logger.log(logging.WARNING if kind in ("notice", "problem") else logging.INFO, "%s", printable(text))

@@ -1,0 +1,75 @@
+"""Turn a tool's result into text and images of a size that a model can take."""
+
+import base64
+import json
+import re
+
+from mcp import types
+
+from client_harness.chat.model import Image, ToolResult
+
+MAX_IMAGES = 5
+MAX_IMAGE_BASE64 = 5 * 1024 * 1024
+# The APIs refuse an image whose stated type is not its real one, so the bytes decide.
+_SIGNATURES = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8",
+    "image/webp": rb"RIFF....WEBP",
+}
+
+
+def for_model(result: types.CallToolResult, max_chars: int) -> tuple[ToolResult, str | None]:
+    """The result without its `_meta`, and a notice if part of it was left out."""
+    texts: list[str] = []
+    images: list[Image] = []
+    left_out = []
+    for block in result.content:
+        part = _part(block)
+        if isinstance(part, str):
+            texts.append(part)
+        elif part is not None and len(images) < MAX_IMAGES:
+            images.append(part)
+        else:
+            left_out.append(block.type)
+    if result.structured_content is not None and not any(block.type == "text" for block in result.content):
+        texts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    text = "\n".join(texts)
+    notices = []
+    if len(text) > max_chars:
+        notices.append(f"The result was cut to its first {max_chars} of {len(text)} characters.")
+    if left_out:
+        notices.append(
+            f"Left out as too large, too many or of an unsupported kind: {', '.join(left_out[:10])}."
+        )
+    notice = " ".join(notices) or None
+    kept = text[:max_chars] if text.strip() else "(an image)" if images else "(no text)"
+    return ToolResult(f"{kept}\n[{notice}]" if notice else kept, bool(result.is_error), images), notice
+
+
+def _part(block: types.ContentBlock) -> str | Image | None:
+    match block:
+        case types.TextContent():
+            return block.text
+        case types.ImageContent():
+            return _image(block.data)
+        case types.ResourceLink():
+            return f"Resource {block.name}: {block.uri}"
+        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
+            return f"Resource {resource.uri}:\n{resource.text}"
+        case types.EmbeddedResource(resource=types.BlobResourceContents() as blob):
+            return _image(blob.blob)
+    return None
+
+
+def _image(encoded: str) -> Image | None:
+    if len(encoded) > MAX_IMAGE_BASE64:
+        return None
+    try:
+        content = base64.b64decode(encoded)
+    except ValueError:
+        return None
+    for media_type, signature in _SIGNATURES.items():
+        if re.match(signature, content, re.DOTALL):
+            return Image(media_type, base64.b64encode(content).decode())
+    return None

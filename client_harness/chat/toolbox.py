@@ -1,0 +1,116 @@
+"""The connected servers' tools, and what happens when the model calls one."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal, TypeAlias
+
+from mcp.types import Tool
+
+from client_harness.calls import Result
+from client_harness.chat.model import Json, ToolCall, ToolOffer, ToolResult
+from client_harness.chat.offers import BadArguments, Parameters, tool_names
+from client_harness.chat.results import for_model
+from client_harness.connection import Connection
+from client_harness.errors import CallFailed, CheckFailed, ConnectionFailed
+from client_harness.output import as_json, shortened
+from client_harness.transcript import describe_questions
+
+EventKind: TypeAlias = Literal["text", "call", "question", "result", "notice", "problem"]
+OnEvent: TypeAlias = Callable[[EventKind, str], None]
+Approve: TypeAlias = Callable[[str, str, Json], Awaitable[bool]]
+
+
+@dataclass(frozen=True)
+class _Entry:
+    server: Connection
+    tool: Tool
+    parameters: Parameters
+
+
+class Toolbox:
+    """A call's failure is a result like any other, so that the model can tell the user or try again."""
+
+    def __init__(
+        self, auto_approve: bool | Collection[str], approve: Approve, max_result_chars: int, on_event: OnEvent
+    ) -> None:
+        self.instructions: list[str] = []
+        self._entries: dict[str, _Entry] = {}
+        self._auto_approve = auto_approve
+        self._approve = approve
+        self._max_result_chars = max_result_chars
+        self._on_event = on_event
+
+    def add(self, server: Connection, tools: Sequence[Tool]) -> None:
+        entries = [
+            *self._entries.values(),
+            *(_Entry(server, tool, Parameters(tool.input_schema)) for tool in tools),
+        ]
+        names = tool_names([(entry.server.server_name, entry.tool.name) for entry in entries])
+        self._entries = dict(zip(names, entries, strict=True))
+        if server.client.instructions:
+            self.instructions.append(
+                f'The server "{server.server_name}" says of its tools:\n{server.client.instructions}'
+            )
+
+    def offers(self) -> list[ToolOffer]:
+        offers = []
+        for name, entry in self._entries.items():
+            origin = "" if name == entry.tool.name else f"({entry.tool.name} of {entry.server.server_name}) "
+            description = entry.tool.description or entry.tool.title or entry.tool.name
+            offers.append(ToolOffer(name, origin + description, entry.parameters.offered))
+        return offers
+
+    async def run(self, call: ToolCall) -> ToolResult:
+        result = await self._run(call)
+        self._on_event("result", f"Error: {result.text}" if result.is_error else result.text)
+        return result
+
+    async def _run(self, call: ToolCall) -> ToolResult:
+        entry = self._entries.get(call.name)
+        try:
+            if entry is None:
+                near = ", ".join(get_close_matches(call.name, self._entries, n=5, cutoff=0))
+                raise BadArguments(f"There is no tool named {call.name}. The nearest are: {near or 'none'}.")
+            arguments = entry.parameters.parse(call.arguments)
+        except BadArguments as error:
+            self._on_event("call", f"{call.name} {shortened(call.arguments)}")
+            return ToolResult(str(error), is_error=True)
+        server, tool = entry.server.server_name, entry.tool.name
+        self._on_event("call", f"{server}: {tool} {as_json(arguments)}")
+        if not self._is_approved_already(entry) and await self._approve(server, tool, arguments) is not True:
+            return ToolResult(
+                "The user did not approve this call, so it was not made. Do not repeat it.", is_error=True
+            )
+        return await self._call(entry, arguments)
+
+    def _is_approved_already(self, entry: _Entry) -> bool:
+        given = self._auto_approve
+        is_given = given if isinstance(given, bool) else entry.tool.name in given
+        return is_given or entry.tool.name in entry.server.target.auto_approve
+
+    async def _call(self, entry: _Entry, arguments: Json) -> ToolResult:
+        """The errors' full text is for the user: it holds questions, commands and the server's log."""
+        try:
+            return self._for_model(await entry.server.call(entry.tool.name, arguments))
+        except CheckFailed as error:
+            self._on_event("problem", str(error))
+            if error.result is not None:
+                return self._for_model(error.result)
+            return ToolResult("The tool needed an answer from the user, and got none.", is_error=True)
+        except ConnectionFailed as error:
+            self._on_event("problem", str(error))
+            return ToolResult("The server is gone. The tool may or may not have acted.", is_error=True)
+        except CallFailed as error:
+            reason, _, questions = str(error).partition("\nIt asks: ")
+            if questions:
+                self._on_event("question", questions)
+            return ToolResult(reason[: self._max_result_chars], is_error=True)
+
+    def _for_model(self, result: Result) -> ToolResult:
+        if result.questions:
+            self._on_event("question", describe_questions(result.questions))
+        shown, notice = for_model(result.raw, self._max_result_chars)
+        if notice:
+            self._on_event("notice", notice)
+        return shown

@@ -1,0 +1,90 @@
+"""Cline's own rules, as of 3.0.76. It is stricter than our reader, and silent about it."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+_Rule = tuple[Callable[[Any], bool], str]
+
+
+def _is_url(value: Any) -> bool:
+    try:
+        return isinstance(value, str) and bool(urlsplit(value.strip()).scheme)
+    except ValueError:
+        return False
+
+
+def _one_of(*words: str) -> _Rule:
+    return (lambda value: value in words), " or ".join(f'"{word}"' for word in words)
+
+
+_TEXT: _Rule = (lambda value: isinstance(value, str) and value != ""), "a string that is not empty"
+_OBJECT: _Rule = (lambda value: isinstance(value, dict)), "an object"
+_TEXTS: _Rule = (
+    lambda value: isinstance(value, list) and all(isinstance(item, str) for item in value),
+    "a list of strings, with numbers in quotes too",
+)
+_TABLE: _Rule = (
+    lambda value: isinstance(value, dict) and all(isinstance(item, str) for item in value.values()),
+    "an object of strings, with numbers in quotes too",
+)
+_COMMON: dict[str, _Rule] = {
+    "disabled": (lambda value: isinstance(value, bool), "true or false, without quotes"),
+    "metadata": _OBJECT,
+    "oauth": _OBJECT,
+    "oauthClient": (
+        lambda value: isinstance(value, dict) and _TEXT[0](value.get("clientId")),
+        'an object with a "clientId"',
+    ),
+}
+_PROCESS = {"command": _TEXT, "args": _TEXTS, "cwd": _TEXT, "env": _TABLE, "type": _one_of("stdio")}
+_ENDPOINT = {"url": (_is_url, "a whole address"), "headers": _TABLE, "type": _one_of("streamableHttp", "sse")}
+
+
+def objection(raw: Any) -> str | None:
+    """Why Cline refuses this entry, and with it the whole file. None if it takes it."""
+    if not isinstance(raw, dict):
+        return "it must be an object"
+    readings = list(_readings(raw))
+    if not readings:
+        return 'it has neither a "command" nor a "url"'
+    return _first_broken(raw, _COMMON) or (readings[0] if all(readings) else None)
+
+
+def tool_name(server: str, tool: str) -> str:
+    """The name under which the model sees a tool."""
+    full = f"{server}__{tool}"
+    plain = re.sub(r"[^a-zA-Z0-9_-]+", "_", full)
+    if plain == full and len(full) <= 64:
+        return full
+    digest = hashlib.sha1(full.encode(errors="replace"), usedforsecurity=False).hexdigest()
+    return f"{plain[:55]}_{digest[:8]}"
+
+
+def _readings(raw: dict[str, Any]) -> Iterator[str | None]:
+    """What is wrong in each shape that the entry might have. One that fits is enough."""
+    nested = raw.get("transport")
+    if isinstance(nested, dict):
+        needed, rules = ("command", _PROCESS) if nested.get("type") == "stdio" else ("url", _ENDPOINT)
+        missing = next((key for key in ("type", needed) if key not in nested), None)
+        yield f'"transport" has no "{missing}"' if missing else _first_broken(nested, rules)
+    for needed, rules, older in (
+        ("command", _PROCESS, ["stdio"]),
+        ("url", _ENDPOINT, ["streamableHttp", "sse", "http"]),
+    ):
+        if needed in raw:
+            older_rule = (
+                _one_of("stdio", "sse", "http", "streamableHttp") if "type" in raw else _one_of(*older)
+            )
+            yield _first_broken(raw, rules | {"transportType": older_rule})
+
+
+def _first_broken(fields: dict[str, Any], rules: dict[str, _Rule]) -> str | None:
+    broken = (
+        f'"{key}" must be {want}'
+        for key, (fits, want) in rules.items()
+        if key in fields and not fits(fields[key])
+    )
+    return next(broken, None)

@@ -1,0 +1,150 @@
+"""Examine a settings file and each server in it."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from client_harness.errors import HarnessError
+from client_harness.hosts.checks import check_entry, check_file, check_tool_names, malformation
+from client_harness.hosts.entries import BadEntry, ServerEntry
+from client_harness.hosts.findings import FileReport, Finding, ServerReport
+from client_harness.hosts.known import CLINE, CODEX, HOSTS, VSCODE, Host, discover, host_of
+from client_harness.hosts.probe import environment_of, probe, unactivated
+from client_harness.hosts.settings import SettingsFile, UnreadableSettings
+from client_harness.hosts.time_checks import check_time_server
+from client_harness.targets import Target
+from client_harness.tracing import Trace
+
+
+def files_to_examine(host_names: Sequence[str], config: Path | None) -> list[tuple[Host, Path]]:
+    hosts = [HOSTS[name] for name in host_names]
+    if config is not None:
+        file = SettingsFile.read(config)
+        guess = host_of(config) or (
+            VSCODE if '"servers"' in file.text and '"mcpServers"' not in file.text else CLINE
+        )
+        return [(host, config) for host in hosts or [guess]]
+    found = [(host, path) for host, path in discover() if not hosts or host in hosts]
+    if not found:
+        first = (hosts or [CLINE])[0]
+        raise HarnessError(
+            f"Found no settings of {', '.join(host.title for host in hosts or HOSTS.values())}, "
+            f"such as {first.files()[0]}. "
+            f"Give --config FILE, or begin with `askback-harness install {first.name} time`."
+        )
+    return found
+
+
+async def examine(host: Host, path: Path, trace: Trace) -> FileReport:
+    """Servers start one after another, so that none is slowed by the rest."""
+    report = FileReport(host.name, str(path))
+    try:
+        file = SettingsFile.read(path, host).parsed()
+    except UnreadableSettings as error:
+        cause = str(error).removesuffix(" Correct the file and try again.")
+        report.findings.append(
+            Finding("unreadable", cause, f"Correct it: until then {host.title} loads none of its servers.")
+        )
+        return report
+    report.findings += check_file(file, host)
+    report.servers += [await _examine_server(file, name, host, trace) for name in file.places]
+    return report
+
+
+async def check_start(file: SettingsFile, name: str, host: Host, trace: Trace) -> ServerReport:
+    """Start an entry that is about to be saved: with no activated environment, and from another folder."""
+    try:
+        entry = file.entry(name)
+    except BadEntry as error:
+        raise HarnessError(f'The entry "{name}" in {file.path} needs correcting first: {error}.') from None
+    target = replace(Target.from_entry(entry), cwd=Path(entry.cwd or Path.home()))
+    report = await probe(
+        target, host, unactivated(environment_of(host)), _start_limit(file, entry, host), trace
+    )
+    report.findings += check_tool_names(name, report.tools or [], host)
+    return report
+
+
+async def _examine_server(file: SettingsFile, name: str, host: Host, trace: Trace) -> ServerReport:
+    findings = [found] if (found := malformation(file, name, host)) else []
+    try:
+        entry = file.entry(name)
+    except BadEntry:
+        return ServerReport(name, findings)
+    if entry.disabled:
+        return ServerReport(name, findings, disabled=True)
+    findings += check_entry(file, entry, host)
+    target, environment = Target.from_entry(entry), environment_of(host)
+    if host is CODEX and isinstance(passed := file.raw_entry(name).get("env_vars"), list):
+        environment |= {variable: value for variable, value in os.environ.items() if variable in passed}
+    findings += _check_command(entry, {**environment, **entry.env}, host)
+    if any(finding.code == "command-not-found" for finding in findings) or "${" in (entry.url or ""):
+        return ServerReport(name, findings)
+    report = await probe(target, host, environment, _start_limit(file, entry, host), trace)
+    report.findings[:0] = findings
+    report.findings += check_tool_names(name, report.tools or [], host)
+    report.findings += check_time_server(target, environment, host.name)
+    return report
+
+
+def _start_limit(file: SettingsFile, entry: ServerEntry, host: Host) -> float:
+    own = (
+        entry.timeout
+        if host is CLINE
+        else file.raw_entry(entry.name).get("startup_timeout_sec")
+        if host is CODEX
+        else None
+    )
+    return own if isinstance(own, int | float) and own > 0 else host.start_limit
+
+
+def _check_command(entry: ServerEntry, environment: Mapping[str, str], host: Host) -> Iterator[Finding]:
+    if entry.command is None:
+        return
+    command = (
+        os.path.join(entry.cwd or "", entry.command) if os.path.dirname(entry.command) else entry.command
+    )
+    found = shutil.which(command, path=environment.get("PATH"))
+    if found is None:
+        yield _not_found(entry.command, command)
+    elif found != shutil.which(command, path=unactivated(environment).get("PATH")):
+        cause = (
+            f'"{command}" is {found} only in this activated environment; {host.title} may start without it.'
+        )
+        yield Finding("needs-activation", cause, "Write that full path as the command.", "note")
+    relative = [word for word in (entry.command, *entry.args) if _is_relative_script(word)]
+    if relative and not entry.cwd and host.default_scope == "user":
+        cause = f'"{relative[0]}" is relative to whichever folder {host.title} starts it in.'
+        yield Finding("relative-path", cause, "Write its full path.", "note")
+
+
+def _is_relative_script(word: str) -> bool:
+    is_script = word.endswith((".py", ".js", ".mjs", ".cjs")) or word.startswith(("./", "../"))
+    return (
+        is_script
+        and not os.path.isabs(word)
+        and not word.startswith("-")
+        and "://" not in word
+        and " " not in word
+    )
+
+
+def _not_found(written: str, command: str) -> Finding:
+    program, _, arguments = written.partition(" ")
+    if os.path.isfile(command):
+        cause, fix = (
+            f"{command} is not executable.",
+            'Name its interpreter as the command, and the file in "args".',
+        )
+    elif arguments and (shutil.which(program) or not os.path.dirname(program)):
+        cause, fix = (
+            f'Command not found: "{program} ..." is taken as the name of one program.',
+            'Move its arguments to "args".',
+        )
+    elif written.startswith("~"):
+        cause, fix = f"Command not found: {written}. No shell expands the ~.", "Write the full path."
+    else:
+        cause, fix = f"Command not found: {written}.", "Install it, or write its full path."
+    return Finding("command-not-found", cause, fix)

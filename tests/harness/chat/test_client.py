@@ -1,0 +1,223 @@
+import base64
+import json
+
+import anyio
+import pytest
+from mcp.server.mcpserver import MCPServer
+from mcp.types import CallToolResult, ImageContent, TextContent
+
+from client_harness import HarnessError, Target, UnusedAnswer
+from tests.harness.chat.stand_in import KEY, Fail, Say
+
+pytestmark = pytest.mark.anyio
+only_openai = pytest.mark.parametrize("model", ["openai"], indirect=True)
+PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n....").decode()
+
+
+@pytest.fixture
+def made():
+    """The calls that reached the server."""
+    return []
+
+
+@pytest.fixture
+def desk(made):
+    server = MCPServer("desk", instructions="Add with care.")
+
+    @server.tool()
+    async def add(a: int, b: int) -> int:
+        made.append((a, b))
+        return a + b
+
+    @server.tool(name="天气")
+    async def weather(城市: str) -> str:
+        return f"{城市}晴"
+
+    @server.tool()
+    async def picture(failed: bool = False) -> CallToolResult:
+        content = [TextContent(text="A cat."), ImageContent(data=PNG, mime_type="image/jpeg")]
+        return CallToolResult(content=content, is_error=failed, meta={"private": "not for models"})
+
+    @server.tool()
+    async def hang() -> str:
+        made.append("hang")
+        await anyio.sleep_forever()
+
+    return server
+
+
+def echo(results):
+    return Say(" | ".join(results))
+
+
+def texts(events, wanted):
+    return [text for kind, text in events if kind == wanted]
+
+
+async def test_parallel_calls_are_matched_to_their_results_and_history_is_kept(
+    model, client_of, desk, events
+):
+    model.will(
+        Say("Adding.", [("add", {"a": 1, "b": 2}), ("add", {"a": 30, "b": 40})]), echo, Say("Still 3.")
+    )
+    async with client_of(system="Be brief.") as client:
+        await client.connect_to_server(desk)
+        assert await client.process_query("Add these") == "Adding.\n3 | 70"
+        assert await client.process_query("Sure?") == "Still 3."
+    assert texts(events, "text")[-2:] == ["Still 3", "."]
+    last = json.dumps(model.requests[-1])
+    assert all(part in last for part in ("Be brief.", "Add with care.", "Add these", "3 | 70", "Sure?"))
+
+
+async def test_names_are_made_valid_and_distinct_and_lead_back_to_their_tools(model, client_of, desk):
+    other = MCPServer("other/one")
+    other.tool(name="add")(lambda: "the other")
+    async with client_of() as client:
+        await client.connect_to_server(desk)
+        await client.connect_to_server(other)
+        model.will(Say("Hello."))
+        await client.process_query("Hi")
+        offer = model.requests[0]["tools"][1]
+        schema = offer.get("input_schema") or offer["function"]["parameters"]
+        calls = [(client.tools[1], {schema["required"][0]: "北京"}), ("other_one__add", "")]
+        model.will(Say(calls=[*calls, ("desk__add", {"a": 1, "b": 1})]), echo)
+        assert await client.process_query("Go") == "北京晴 | the other | 2"
+
+
+async def test_bad_calls_go_back_to_the_model_as_errors(model, client_of, desk, made):
+    model.will(Say(calls=[("add", {"a": "one"}), ("ad", {})]), Say(calls=[("add", {"a": 1, "b": 1})]), echo)
+    async with client_of() as client:
+        await client.connect_to_server(desk)
+        assert await client.process_query("Add") == "2"
+    assert model.results[0].startswith("Error: ") and "'b' is a required" in model.results[0]
+    assert "no tool named ad. The nearest are: add" in model.results[1]
+    assert made == [(1, 1)]
+
+
+@only_openai
+async def test_arguments_that_are_not_json_do_not_spoil_the_history(model, client_of, desk, made):
+    model.will(
+        Say(calls=[("add", '{"a": 1, '), ("add", "[1]"), ("add", '{"a": NaN, "b": 1}')]), Say("Sorry.")
+    )
+    async with client_of() as client:
+        await client.connect_to_server(desk)
+        assert await client.process_query("Add") == "Sorry."
+    assert ["JSON" in result for result in model.results] == [True] * 3 and made == []
+
+
+@only_openai
+@pytest.mark.parametrize("quirks", [{"gemini"}, {"deepseek"}, {"ollama", "keyless"}], ids=min)
+async def test_the_habits_of_compatible_endpoints(model, client_of, desk, monkeypatch, quirks):
+    model.api.quirks = quirks
+    if "keyless" in quirks:
+        monkeypatch.delenv("OPENAI_API_KEY")
+    model.will(Say(calls=[("add", {"a": 1, "b": 2}), ("add", {"a": 3, "b": 4})]), echo)
+    async with client_of(max_tokens=100) as client:
+        await client.connect_to_server(desk)
+        assert await client.process_query("Add") == "3 | 7"
+
+
+async def test_images_reach_the_model_and_meta_does_not(model, client_of, desk):
+    model.will(Say(calls=[("picture", {}), ("picture", {"failed": True})]), echo)
+    async with client_of() as client:
+        await client.connect_to_server(desk)
+        assert await client.process_query("Look") == "A cat. | Error: A cat."
+    sent = json.dumps(model.requests[-1])
+    assert PNG in sent and "image/png" in sent and "not for models" not in sent
+
+
+@only_openai
+async def test_a_model_that_takes_no_images_gets_a_note_instead(model, client_of, desk, events):
+    model.api.quirks = {"text-only"}
+    model.will(Say(calls=[("picture", {})]), echo)
+    async with client_of() as client:
+        await client.connect_to_server(desk)
+        assert await client.process_query("Look") == "A cat."
+    assert "left out" in texts(events, "notice")[0] and "An image was left out" in json.dumps(
+        model.requests[-1]
+    )
+
+
+async def test_a_truncated_reply_makes_no_call_and_the_chat_goes_on(model, client_of, desk, made):
+    model.will(Say("I will", [("add", '{"a": 1, "b": 10')], cut=True), Say(), Say("Fine."))
+    async with client_of() as client:
+        await client.connect_to_server(desk)
+        assert (await client.process_query("Add")).startswith("I will\n[The reply was cut off")
+        assert await client.process_query("Hello?") == ""
+        assert await client.process_query("Again") == "Fine."
+    assert made == []
+
+
+async def test_steps_and_result_sizes_are_capped_with_a_notice(model, client_of, desk, made, events):
+    model.will(*[Say(calls=[("add", {"a": 10**9, "b": n})]) for n in range(3)], Say("Done."))
+    async with client_of(max_steps=3, max_result_chars=4) as client:
+        await client.connect_to_server(desk)
+        assert "Stopped after 3 steps" in await client.process_query("Loop")
+        assert await client.process_query("And?") == "Done."
+    assert len(made) == 2
+    assert model.results[0] == f"1000\n[{texts(events, 'notice')[0]}]" and "4 of 10" in model.results[0]
+
+
+async def test_a_call_needs_approval_unless_it_is_listed(model, client_of, desk, made, events):
+    async def approve(server, tool, arguments):
+        return (server, tool, arguments["a"]) == ("desk", "add", 1)
+
+    calls = [("add", {"a": 1, "b": 1}), ("add", {"a": 2, "b": 2})]
+    listed = Target(transport="in-process", server=desk, auto_approve=["add"])
+    for options, target, expected in [
+        ({}, desk, []),
+        ({"auto_approve": "address"}, desk, []),
+        ({"approve": approve}, desk, [(1, 1)]),
+        ({"auto_approve": ["add"]}, desk, [(1, 1), (2, 2)]),
+        ({}, listed, [(1, 1), (2, 2)]),
+    ]:
+        made.clear()
+        model.will(Say(calls=calls), echo)
+        async with client_of(**{"auto_approve": False} | options) as client:
+            await client.connect_to_server(target)
+            assert (await client.process_query("Add")).count("did not approve") == 2 - len(expected)
+        assert made == expected
+    assert "--auto-approve" in texts(events, "problem")[0]
+
+
+async def test_a_timeout_or_a_cancelled_turn_leaves_a_valid_history(model, client_of, desk, made):
+    model.will(
+        Say(calls=[("hang", {}), ("add", {"a": 1, "b": 1})]), Say("Back."), Say(calls=[("hang", {})]), echo
+    )
+    async with client_of() as client:
+        await client.connect_to_server(desk, timeout=1)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(client.process_query, "Hang")
+            while not made:
+                await anyio.sleep(0.01)
+            with pytest.raises(HarnessError, match="another query"):
+                await client.process_query("Meanwhile")
+            tasks.cancel_scope.cancel()
+        assert await client.process_query("There?") == "Back."
+        assert "did not return within 1 s" in await client.process_query("Hang again")
+    assert made == ["hang", "hang"] and "may or may not have acted" in json.dumps(model.requests[1])
+
+
+@pytest.mark.parametrize(
+    ("turns", "line"),
+    [
+        ([Fail(429, "Slow\ndown")] * 3, r"rate limit \(429\): Slow down\. Wait"),
+        ([Fail(404, "no such model")], "Check --model"),
+        ([Fail(400, f"bad {KEY}")], r"\(400\): bad \*\*\*"),
+        ([Say("Hel", [("add", {})], breaks_off=True)], "no complete reply"),
+    ],
+)
+async def test_a_failed_request_is_one_line_and_is_forgotten(model, client_of, turns, line):
+    model.will(*turns, Say("Hello."))
+    async with client_of() as client:
+        with pytest.raises(HarnessError, match=line):
+            await client.process_query("First")
+        assert await client.process_query("Second") == "Hello."
+    assert model.requests[-1]["messages"] == [{"role": "user", "content": "Second"}]
+
+
+@only_openai
+async def test_an_answer_that_nobody_asked_for_is_a_failure(client_of, desk):
+    with pytest.raises(UnusedAnswer):
+        async with client_of(answers=["decline"]) as client:
+            await client.connect_to_server(desk)

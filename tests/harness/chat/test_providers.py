@@ -1,0 +1,47 @@
+"""Choices only: nothing here opens a connection."""
+
+import pytest
+
+from client_harness import HarnessError
+from client_harness.chat import providers
+from client_harness.chat.providers import choose_endpoint, choose_provider
+
+
+@pytest.mark.parametrize(
+    ("keys", "model", "base_url", "expected"),
+    [
+        (["ANTHROPIC"], None, None, "anthropic"),
+        (["OPENAI"], None, None, "openai"),
+        (["ANTHROPIC", "OPENAI"], "gpt-5.5", None, "openai"),
+        (["ANTHROPIC", "OPENAI"], "claude-x", None, "anthropic"),
+        (["ANTHROPIC"], None, "http://localhost:1/v1", "openai"),
+    ],
+)
+def test_the_provider_follows_from_what_was_given(monkeypatch, keys, model, base_url, expected):
+    for key in keys:
+        monkeypatch.setenv(f"{key}_API_KEY", "k")
+    assert choose_provider(None, model, base_url, None) == expected
+
+
+def test_a_vendors_own_key_goes_to_that_vendor_alone(monkeypatch):
+    monkeypatch.setenv("DEEPSEEK_API_KEY", " deep\n")
+    assert choose_endpoint("openai", "m", "https://api.deepseek.com", None, None).key == "deep"
+    with pytest.raises(HarnessError, match="set OPENAI_API_KEY"):
+        choose_endpoint("openai", "m", "https://example.invalid/v1", None, None)
+
+
+@pytest.mark.parametrize(
+    ("url", "key", "why"),
+    [("localhost:1", "k", "whole address"), ("http://localhost:1", "sk－１", "Copy it again")],
+)
+def test_a_mistyped_address_or_key(url, key, why):
+    with pytest.raises(HarnessError, match=why):
+        choose_endpoint("openai", "m", url, key, None)
+
+
+def test_a_missing_sdk_names_its_extra(monkeypatch):
+    monkeypatch.setattr(providers, "find_spec", lambda name: None)
+    with pytest.raises(HarnessError, match=r'pip install "\.\[openai\]"'):
+        providers.open_model(
+            "openai", choose_endpoint("openai", "m", "http://localhost:1", None, None), print
+        )
