@@ -1,6 +1,6 @@
-"""A bot that keeps one tool switched off: it declines that tool's questions, and leaves the rest to a person.
+"""A bot that declines every question from one tool, and leaves the rest to a person.
 
-python examples/inbox_bot.py cancel_order [DATABASE]
+Run it beside the order server with `python examples/inbox_bot.py cancel_order`.
 """
 
 import argparse
@@ -12,14 +12,16 @@ from askback import Inbox, QuestionClosed
 
 async def decline_all(tool: str, database: str | None) -> None:
     async with Inbox(database) as inbox:
-        async for pending in inbox.watch():
-            for question in pending:
+        # Not `inbox.watch()`: that tells servers that a person is looking, and they would open no page.
+        while True:
+            for question in await inbox.pending():
                 if question.tool != tool:
                     continue
                 with suppress(QuestionClosed):  # A person was quicker, or the question expired.
                     await inbox.answer(question.id, "decline", by="inbox_bot")
                     outcome = await inbox.outcome(question.id)
                     print(f"Declined {question.message!r}: {outcome.summary!r}", flush=True)
+            await asyncio.sleep(0.5)
 
 
 if __name__ == "__main__":

@@ -59,20 +59,19 @@ class Feed:
         self._tasks.cancel_scope.cancel()
 
     async def _watch(self) -> None:
-        shown: set[str] | None = None
-        async with aclosing(self._inbox.watch()) as changes:
-            async for pending in changes:
-                still_open = {question.id for question in pending}
-                new = [question for question in pending if question.id not in (shown or ())]
-                if shown is None:
-                    closed, extra = await self._recent(), {"principal": self._inbox.principal or ""}
-                else:
-                    closed, extra = [q for id in shown - still_open if (q := await self._inbox.get(id))], {}
-                await self._post([card(self._words, question) for question in (*closed, *new)], **extra)
-                for question in closed:
-                    if question.outcome.state == "running":
-                        self._tasks.start_soon(self._follow, question)
-                shown = still_open
+        async with self._inbox, aclosing(self._inbox.watch()) as changes:
+            pending = await anext(changes)
+            await self._show(pending, await self._recent(), principal=self._inbox.principal or "")
+            while True:
+                before, pending = {question.id: question for question in pending}, await anext(changes)
+                changed = [question for question in pending if before.pop(question.id, None) != question]
+                await self._show(changed, [closed for id in before if (closed := await self._inbox.get(id))])
+
+    async def _show(self, pending: list[Question], closed: list[Question], **extra: str) -> None:
+        await self._post([card(self._words, question) for question in (*closed, *pending)], **extra)
+        for question in closed:
+            if question.outcome.state == "running":
+                self._tasks.start_soon(self._follow, question)
 
     async def _recent(self) -> list[Question]:
         since = time.time() - _RECENT_SECONDS

@@ -99,10 +99,16 @@ function show(news) {
     else byId("recent").prepend(card.element);
   }
   card.deadline = Date.now() + news.seconds_left * 1000;
-  if (card.open && news.open) return; // After a reconnection: keep what the person has typed.
+  const fresh = document.createElement("div");
+  fresh.innerHTML = news.html;
+  localise(fresh);
+  if (card.open && news.open) {
+    // Only the warning can have changed, and the form holds what the person has typed.
+    card.element.querySelector(".earlier").replaceWith(fresh.querySelector(".earlier"));
+  } else {
+    card.element.replaceChildren(...fresh.children);
+  }
   card.open = news.open;
-  card.element.innerHTML = news.html;
-  localise(card.element);
   if (!card.open && card.element.parentElement === byId("current")) {
     byId("announcer").textContent = card.element.querySelector(".result").textContent;
   }
