@@ -115,7 +115,7 @@ class FastMCP(mcpserver.MCPServer[LifespanResultT]):
 
     @contextmanager
     def overridden(self, **settings: Any) -> Iterator[None]:
-        """Change shared settings within a block, such as `database=` for a test. Enter it before connecting."""
+        """Change shared settings within a block, such as `database=` for a test. Connect inside it."""
         before = self._overrides
         self._overrides = before | checked(settings)
         self._reset()

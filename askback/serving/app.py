@@ -4,6 +4,7 @@ import logging
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import anyio
 from mcp.server.auth.middleware.bearer_auth import RequireAuthMiddleware
 from mcp.server.auth.routes import build_resource_metadata_url
 from mcp.server.runner import serve_dual_era_loop
@@ -14,7 +15,7 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from askback import sdk_private
 from askback.errors import DatabaseError
@@ -106,8 +107,18 @@ class _SseSessions:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         lowlevel, state = sdk_private.lowlevel(self._server), sdk_private.lifespan_state(self._server)
-        async with self._transport.connect_sse(scope, receive, send) as (inbound, outbound):
-            await serve_dual_era_loop(lowlevel, inbound, outbound, lifespan_state=state)
+
+        async def end_on_disconnect() -> Message:
+            # The SDK takes long enough to notice that an accept sent after the drop would still count.
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                session.cancel()
+            return message
+
+        session = anyio.CancelScope()
+        async with self._transport.connect_sse(scope, end_on_disconnect, send) as (inbound, outbound):
+            with session:
+                await serve_dual_era_loop(lowlevel, inbound, outbound, lifespan_state=state)
 
 
 class _InboxPage:

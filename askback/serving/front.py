@@ -119,7 +119,7 @@ class Front:
             with suppress(OSError):
                 os.unlink(self._path)
             raise AskbackError(
-                "The recorded start-up replies were out of date, and are now deleted. Start the server again. "
+                "The recorded start-up replies were stale, and are now deleted. Start the server again. "
                 "If this repeats, set ASKBACK_NO_FAST_START=1."
             )
         return False

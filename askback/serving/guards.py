@@ -119,14 +119,14 @@ class RateLimit:
         self._full_at: dict[str | None, float] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and scope["method"] == "POST" and scope["path"].endswith(self._paths):
-            # With sign-in on, requests with no valid token share the allowance of None.
-            if wait := self._spend(signed_in_principal()):
-                reason = (
-                    f"Too many calls: the limit is {self._per_minute} a minute (--max-calls-per-minute). "
-                    f"Try again in {wait} s."
-                )
-                return await refusal(429, reason, **{"Retry-After": str(wait)})(scope, receive, send)
+        is_call = scope.get("method") == "POST" and scope["path"].endswith(self._paths)
+        # With sign-in on, requests with no valid token share the allowance of None.
+        if is_call and (wait := self._spend(signed_in_principal())):
+            reason = (
+                f"Too many calls: the limit is {self._per_minute} a minute (--max-calls-per-minute). "
+                f"Try again in {wait} s."
+            )
+            return await refusal(429, reason, **{"Retry-After": str(wait)})(scope, receive, send)
         await self._app(scope, receive, send)
 
     def _spend(self, principal: str | None) -> int:

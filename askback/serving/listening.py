@@ -27,8 +27,8 @@ def listen(server: "FastMCP[Any]") -> socket.socket:
     has_sign_in = server.settings.auth is not None or settings.has_sign_in
     if not ipaddress.ip_address(address[0]).is_loopback and not (has_sign_in or settings.allow_anonymous):
         raise SettingsError(
-            f"Refusing to listen on {place} with no authentication: anyone on the network could call the tools. "
-            "Add --auth tokens or --jwt-issuer, or else --allow-anonymous."
+            f"Refusing to listen on {place} with no authentication: anyone on the network could call "
+            "the tools. Add --auth tokens or --jwt-issuer, or else --allow-anonymous."
         )
     try:
         listener = socket.create_server(address, family=family, backlog=2048)

@@ -107,7 +107,7 @@ class Source:
 
 
 class Sink:
-    """Writes whole messages in order, without ever blocking the loop. Once the host is gone, it drops them."""
+    """Writes messages in order, never blocking the loop. Once the host is gone, it drops them."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor

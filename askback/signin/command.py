@@ -52,9 +52,8 @@ def _list(database: Database, arguments: argparse.Namespace) -> None:
             if (token.expires_at or 1e18) < time.time()
             else "active"
         )
-        print(
-            f"{token.id}  {time.strftime('%Y-%m-%d', time.localtime(token.issued_at))}  {state:7}  {token.principal}"
-        )
+        issued_on = time.strftime("%Y-%m-%d", time.localtime(token.issued_at))
+        print(f"{token.id}  {issued_on}  {state:7}  {token.principal}")
 
 
 def _revoke(database: Database, arguments: argparse.Namespace) -> None:

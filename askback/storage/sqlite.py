@@ -25,7 +25,7 @@ _FAULTS = {
     sqlite3.SQLITE_NOTADB: "is not a SQLite database, and was left as it is. Check --database.",
     sqlite3.SQLITE_CORRUPT: "is damaged. Keep a copy of it, and restore a backup.",
     sqlite3.SQLITE_READONLY: "is read-only. Check the permissions of the file and of its folder.",
-    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check that it is a file, and that you may write to its folder.",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check that it is a file, in a folder that you can write to.",
 }
 
 
@@ -66,7 +66,7 @@ class Sqlite:
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
         except OSError as error:
             raise DatabaseError(
-                f"The database {path} cannot be created: {error.strerror}. Choose another place with --database."
+                f"The database {path} cannot be created: {error.strerror}. Check --database."
             ) from error
         with suppress(OSError):
             if path.is_file() and path.stat().st_size == 0:
