@@ -1,0 +1,182 @@
+"""Read a moment: a date, a time of day and a zone in any order, or Unix time.
+
+Every character must be understood. A parser that skips what it does not know gives confident wrong answers.
+"""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from typing import NamedTuple
+
+from askback_time import clocks
+from askback_time.clocks import Moment
+from askback_time.errors import FIRST_YEAR, LAST_YEAR, AmbiguousZone, TimeError, check_length, check_year
+from askback_time.parsing.dates import find_date
+from askback_time.parsing.spelling import respell
+from askback_time.parsing.times import find_time
+from askback_time.zones.lookup import resolve
+
+_FORMS = (
+    "Expected HH:MM [24-hour format], or a form such as 3pm, 2026-03-15 09:00, tomorrow noon or Unix time."
+)
+_NOW = re.compile(r"(?:right )?now|current(?: time)?|现在|此刻|当前(?:时间)?", re.I)
+_FROM_NOW = re.compile(
+    r"(?P<in>in )?(?P<count>\d{1,7}|an?|half an|半) ?个?(?P<half>半)?"
+    r"(?P<unit>hour|minute|min|second|小时|钟头|分钟|秒钟?)s? ?"
+    r"[以之]?(?:(?P<back>ago|前)|later|from now|后|(?(in)|(?!)))",
+    re.I | re.A,
+)
+_SECONDS_IN = {"h": 3600, "小": 3600, "钟": 3600, "m": 60, "分": 60, "s": 1, "秒": 1}
+_UNIX = re.compile(r"(?:(?:@|unix:?|epoch:?) ?(?=[\d-])|(?=0$|-\d|\d{5}))(-?\d+)(?:\.\d+)?", re.I | re.A)
+_COMPACT = re.compile(r"((?:19|2\d)\d\d)(0[1-9]|1[0-2])([0-3]\d)([0-2]\d[0-5]\d(?:[0-5]\d)?)?", re.A)
+_RANGE = re.compile(r"(\d\d?):\d\d ?- ?(\d\d?):\d\d", re.A)
+_FILLER = re.compile(r"\b(?:at|on|in|the|of|this|sharp)\b|的|\( *\)|^[ ,._]+|[ ,.]+$", re.I | re.A)
+_BRACKETED = re.compile(r"(.*?) ?[\[(]!?([^\[\]()]*)[\])]")
+
+
+def read_moment(
+    text: str,
+    zone: tzinfo,
+    now: datetime,
+    notes: list[str],
+    *,
+    day: str = "",
+    occurrence: clocks.Occurrence | None = None,
+) -> Moment:
+    """The moment that `text` names, on the date `day` if given. What was interpreted goes into `notes`.
+
+    The moment is in `zone`, unless the text names a zone or an offset of its own.
+    """
+    check_length("The time", text)
+    check_length("The date", day)
+    text, day = respell(text), respell(day)
+    if found := _COMPACT.fullmatch(text):
+        text = found.expand(r"\1-\2-\3") + (f"T{found[4]}" if found[4] else "")
+    if (found := _RANGE.fullmatch(text)) and int(found[1]) < int(found[2]):
+        raise TimeError(f"Invalid time format: {text!r} looks like a range. Give one time.")
+    if instant := _instant(text, now, notes):
+        if day and read_date(day, zone, now, notes) != instant.astimezone(zone).date():
+            raise TimeError(
+                f"Invalid time: {text!r} has its own date, which is not {day!r}. Leave `date` out."
+            )
+        return Moment(instant.astimezone(zone))
+    parts = _split(text, day, now.astimezone(zone).date())
+    if parts.rest:
+        zone, named = _zone_in(parts, text, zone, notes)
+        parts, occurrence = _split(text, day, now.astimezone(zone).date()), named or occurrence
+    notes.extend(parts.notes)
+    if parts.since_midnight is None:
+        return Moment(_start_of(parts.day, zone), whole_day=True)
+    return Moment(clocks.place(parts.wall, zone, occurrence, notes))
+
+
+def read_date(text: str, zone: tzinfo, now: datetime, notes: list[str]) -> date:
+    return read_moment(text, zone, now, notes).at.date()
+
+
+class _Parts(NamedTuple):
+    day: date
+    since_midnight: timedelta | None
+    rest: str
+    notes: list[str]
+
+    @property
+    def wall(self) -> datetime:
+        return datetime.combine(self.day, time()) + (self.since_midnight or timedelta(0))
+
+
+def _split(text: str, day: str, today: date) -> _Parts:
+    own = find_date(text, today)
+    rest = own.rest if own else text
+    given = find_date(day, today) if day else None
+    if day and not given:
+        raise TimeError(f"Invalid date: {day!r} is not understood. Write it as YYYY-MM-DD.")
+    if given and own and own.day != given.day:
+        raise TimeError(
+            f"Invalid date: `time` says {own.day} and `date` says {given.day}. Give the date once."
+        )
+    if given:
+        # Models fill a date with a midnight that they do not mean; other words (明晚, "tonight") do count.
+        rest = f"{re.sub(r'[T ]00:00(:00([.]0+)?)?Z?$', '', given.rest)} {rest}"
+    clock, dated = find_time(rest), own or given
+    if not clock and not dated:
+        raise _not_understood(text)
+    notes = [found.note for found in (dated, clock) if found and found.note]
+    rest = _FILLER.sub("", " ".join(_FILLER.sub(" ", clock.rest if clock else rest).split()))
+    return _Parts(dated.day if dated else today, clock.since_midnight if clock else None, rest, notes)
+
+
+def _not_understood(text: str, part: str = "") -> TimeError:
+    what = f"{part!r} in {text!r}" if part and part != text else repr(text)
+    return TimeError(f"Invalid time format: {what} is not understood. {_FORMS}")
+
+
+def _instant(text: str, now: datetime, notes: list[str]) -> datetime | None:
+    """The forms that need no zone."""
+    if _NOW.fullmatch(text):
+        return now
+    if found := _FROM_NOW.fullmatch(text):
+        count = int(found["count"]) if found["count"].isdigit() else 0.5 if found["count"][0] in "hH半" else 1
+        seconds = (count + 0.5 * bool(found["half"])) * _SECONDS_IN[found["unit"][0].lower()]
+        instant = now + timedelta(seconds=-seconds if found["back"] else seconds)
+        check_year(instant.year)
+        return instant
+    found = _UNIX.fullmatch(text)
+    return _from_unix(int(found[1]), notes) if found else None
+
+
+def _from_unix(number: int, notes: list[str]) -> datetime:
+    """The number of digits tells the unit: as seconds, twelve digits would be past the year 5000."""
+    first, last = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (FIRST_YEAR, LAST_YEAR + 1))
+    for unit, scale in (
+        ("seconds", 1),
+        ("milliseconds", 10**3),
+        ("microseconds", 10**6),
+        ("nanoseconds", 10**9),
+    ):
+        if abs(number) < 10**11 * scale:
+            if not first <= number // scale < last:
+                break
+            notes.append(f"{number} was read as Unix time in {unit}.")
+            return clocks.from_unix(number // scale)
+    raise TimeError(
+        f"Invalid time: as Unix time, {number} is out of range (years {FIRST_YEAR} to {LAST_YEAR})."
+    )
+
+
+def _start_of(day: date, zone: tzinfo) -> datetime:
+    check_year(day.year)
+    start = clocks.start_of_day(day, zone)
+    if start.date() != day:
+        raise TimeError(
+            f"Invalid date: {clocks.describe_gap(datetime.combine(day, time()), zone)} Use another day."
+        )
+    return start
+
+
+def _zone_in(
+    parts: _Parts, text: str, zone: tzinfo, notes: list[str]
+) -> tuple[tzinfo, clocks.Occurrence | None]:
+    """The zone that the rest of the text names, and which of two equal wall times that picks out."""
+    names = (
+        list(filter(None, found.groups())) if (found := _BRACKETED.fullmatch(parts.rest)) else [parts.rest]
+    )
+    if not names or (names[0][0].isdigit() and "区" not in names[0]):
+        raise _not_understood(text, parts.rest)
+    # Beside Asia/Shanghai, CST is not ambiguous; beside New York, 01:30 EST is the second 01:30.
+    shown = [moment.tzname() for moment in clocks.readings(parts.wall, zone)]
+    seasonal = [datetime(parts.day.year, month, 1, tzinfo=zone).tzname() for month in (1, 7)]
+    abbreviation = names[0].upper() if names[0].isalpha() else ""
+    if abbreviation in shown:
+        return zone, "second" if shown.index(abbreviation) else None
+    if abbreviation in seasonal and abbreviation != "GMT":
+        notes.append(f"{zone} is not on {names[0]} on that date; the time was read as its local time.")
+        return zone, None
+    try:
+        named = resolve(names[0])
+    except AmbiguousZone:
+        raise
+    except TimeError:
+        raise _not_understood(text, parts.rest) from None
+    if names[0][0] not in "+-Zz" and named.note:
+        notes.append(named.note)
+    return named.rules, None

@@ -1,0 +1,1 @@
+"""Cron expressions and RRULEs. Start at `occurrences`."""

@@ -1,0 +1,195 @@
+"""Everything that a name can mean, the likeliest first. `choice` decides whether one stands out."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+
+from askback_time.zones import cldr, files, places
+from askback_time.zones.abbreviations import short_names
+from askback_time.zones.folding import fold
+
+# CLDR's primary zones: where one of several zones is what a territory's name means.
+_PRIMARY_ZONES = {
+    "CL": "America/Santiago",
+    "CN": "Asia/Shanghai",
+    "EC": "America/Guayaquil",
+    "ES": "Europe/Madrid",
+    "NZ": "Pacific/Auckland",
+    "PT": "Europe/Lisbon",
+    "UA": "Europe/Kyiv",
+}
+_AREAS = {
+    "africa",
+    "america",
+    "antarctica",
+    "arctic",
+    "asia",
+    "atlantic",
+    "europe",
+    "indian",
+    "etc",
+    "oceania",
+}
+_SMALL_TOWN = 30_000
+_ZONE_CITY_BONUS = 3
+_ENDINGS = (
+    re.compile(
+        r"(?: (?:local|standard|summer|daylight(?: savings?)?))? ?(?:time ?zone|time)$"
+        r"|的?(?:当地|當地|本地|标准|標準|夏令|冬令)?[时時][间間区區]?$",
+        re.I,
+    ),
+    re.compile(r" (?:city|state|province)$|(?:市|省|州|特区|特區|自治区|自治區)$", re.I),
+)
+
+
+class Candidate(NamedTuple):
+    zone: str
+    label: str = ""
+    weight: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.zone} ({self.label})" if self.label else self.zone
+
+
+def candidates(name: str) -> list[Candidate]:
+    if "/" in name:
+        return _in_area(name)
+    for variant in _variants(name):
+        if found := _of_one_name(variant):
+            return found
+    for variant in _variants(name):
+        if found := _of_qualified_name(variant):
+            return found
+    return []
+
+
+def clocks_of(key: str) -> tuple[timedelta | None, ...]:
+    """The offsets of the coming year. Zones with the same ones are as good as each other."""
+    return _offsets_from(key, datetime.now(UTC).replace(hour=12, minute=0, second=0, microsecond=0))
+
+
+@lru_cache(maxsize=1024)
+def _offsets_from(key: str, start: datetime) -> tuple[timedelta | None, ...]:
+    return tuple(
+        (start + timedelta(weeks=week)).astimezone(files.load(key)).utcoffset() for week in range(53)
+    )
+
+
+def by_population(keys: Iterable[str]) -> list[str]:
+    people = places.zone_populations()
+    return sorted(keys, key=lambda key: -people[key])
+
+
+def _variants(name: str) -> Iterator[str]:
+    yield name
+    for ending in _ENDINGS:
+        shorter = ending.sub("", name).strip()
+        if shorter and shorter != name:
+            yield (name := shorter)
+
+
+def _of_one_name(name: str) -> list[Candidate]:
+    folded = fold(name)
+    if folded in _AREAS:
+        return []
+    if keys := short_names().get(folded) or cldr.zone_names().get(folded):
+        return [Candidate(key) for key in by_population(keys)]
+    towns = places.named(folded)
+    code = cldr.territory_code(name)
+    if code and not (towns and name == code):
+        provinces = [Candidate(town.zone, _label(town)) for town in towns if town.kind == "province"]
+        return _of_territory(code, labelled=bool(provinces)) + provinces
+    key = files.spelled(folded)
+    return _of_towns(towns, cldr.zone_cities().get(folded)) or ([Candidate(key)] if key else [])
+
+
+def _of_territory(code: str, *, labelled: bool = False) -> list[Candidate]:
+    label = cldr.territory_name(code) if labelled else ""
+    keys = by_population(files.territory_zones()[code])
+    found = [Candidate(key, label, 2 if key == _PRIMARY_ZONES.get(code) else 1) for key in keys]
+    return sorted(found, key=lambda candidate: -candidate.weight)
+
+
+def _label(town: places.Place) -> str:
+    state = town.province if town.kind == "city" and town.territory == "US" else ""
+    return ", ".join(filter(None, [town.name, state, cldr.territory_name(town.territory)]))
+
+
+def _of_towns(towns: list[places.Place], own_zone: str | None = None) -> list[Candidate]:
+    """`own_zone` is named after such a town. A label names a territory only to tell towns apart."""
+    several = len({(town.territory, town.province) for town in towns}) > 1
+    found = [
+        Candidate(
+            town.zone,
+            _label(town) if several else town.name,
+            town.weight * (_ZONE_CITY_BONUS if town.zone == own_zone else 1),
+        )
+        for town in towns
+        if town.zone in files.known_keys()
+    ]
+    if own_zone and all(town.zone != own_zone for town in towns):
+        found.append(Candidate(own_zone, weight=_SMALL_TOWN))
+    return sorted(found, key=lambda candidate: -candidate.weight)
+
+
+def _in_area(name: str) -> list[Candidate]:
+    """A key made up on IANA's pattern: `America/San_Francisco`, `Asia/北京`, `China/Beijing`."""
+    area, *_, town = (part.replace("_", " ").strip() for part in name.split("/"))
+    prefix = {"亚洲": "asia", "亞洲": "asia", "欧洲": "europe", "歐洲": "europe", "美洲": "america"}.get(
+        area, fold(area)
+    )
+    inside = [found for found in candidates(town) if found.zone.lower().startswith(f"{prefix}/")]
+    return inside or _towns_within(town, [area])
+
+
+def _of_qualified_name(name: str) -> list[Candidate]:
+    """`Portland, Maine`, `Paris France`, `美国纽约`: a town, and where it lies."""
+    name = re.sub(r" ?\(([^()]+)\)$", r", \1", name)
+    if "," in name:
+        town, *regions = (part.strip() for part in name.split(","))
+        return _towns_within(town, regions) or _towns_within(regions[-1], [town]) or _nearest(town, regions)
+    cuts = [at for at in range(2, min(len(name) - 1, 40)) if name[at] == " " or ord(name[at]) > 0x2E7F]
+    for at in cuts:
+        left, right = name[:at].strip(), name[at:].strip()
+        if found := _towns_within(left, [right]) or _towns_within(right, [left]):
+            return found
+    return []
+
+
+def _provinces(region: str) -> list[places.Place]:
+    named = (town for name in (*_variants(region), f"{region} State") for town in places.named(fold(name)))
+    return [town for town in named if town.kind == "province"]
+
+
+def _lies_in(town: places.Place, region: str) -> bool:
+    if town.territory == "US" and town.province == fold(region).upper():
+        return True
+    if town.territory == cldr.territory_code(region.upper()):
+        return True
+    return any((town.territory, town.province) == (it.territory, it.province) for it in _provinces(region))
+
+
+def _towns_within(name: str, regions: list[str]) -> list[Candidate]:
+    """Each region narrows the towns down, if it can. At least one must."""
+    towns, narrowed = places.named(fold(name)), False
+    for region in regions:
+        if inside := [town for town in towns if _lies_in(town, region)]:
+            towns, narrowed = inside, True
+        elif towns and _provinces(region):
+            return []
+    return _of_towns(towns) if narrowed else []
+
+
+def _nearest(name: str, regions: list[str]) -> list[Candidate]:
+    """For a town that the table lacks there, the zones of its region; for an unknown region, the town's."""
+    towns = _of_one_name(name)
+    for region in regions:
+        # As a town's qualifier, CA is California rather than Canada.
+        provinces = _provinces(region) or places.us_state(region.upper())
+        code = cldr.territory_code(region.upper())
+        if around := _of_towns(provinces) or (_of_territory(code) if code else []):
+            clocks = {clocks_of(candidate.zone) for candidate in around}
+            return [town for town in towns if clocks_of(town.zone) in clocks] or around
+    return towns

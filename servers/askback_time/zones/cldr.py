@@ -1,0 +1,139 @@
+"""The names that CLDR, through Babel, gives to zones and territories. Every index is keyed by folded name."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any
+
+from babel import Locale
+from babel.core import get_global
+
+from askback_time.zones import files, places
+from askback_time.zones.folding import fold
+
+_LANGUAGES = ("en", "zh", "zh_Hant", "zh_Hant_HK")
+
+# A metazone is what people call a time zone: "Pacific Time". Its zone is that with the most people,
+# except for these, where that one keeps other clocks than the name suggests.
+_METAZONE_ZONES = {
+    "America_Central": "America/Chicago",
+    "America_Eastern": "America/New_York",
+    "America_Mountain": "America/Denver",
+    "Atlantic": "America/Halifax",
+    "Europe_Central": "Europe/Paris",
+    "Europe_Eastern": "Europe/Athens",
+    "Europe_Western": "Europe/Lisbon",
+    "GMT": "Etc/GMT",
+}
+_EVERYDAY_TERRITORY_NAMES = {
+    "AE": "UAE, 阿联酋, 阿聯酋",
+    "AU": "澳洲",
+    "BA": "Bosnia, 波黑",
+    "CD": "DR Congo, DRC, Democratic Republic of the Congo",
+    "CG": "Republic of the Congo",
+    "CI": "Ivory Coast",
+    "CN": "PRC, Mainland China, People's Republic of China, 中国大陆, 中國大陸, 中华人民共和国",
+    "CV": "Cabo Verde, Cape Verde",
+    "CZ": "Czech Republic",
+    "GB": "UK, Britain, Great Britain",
+    "HK": "Hong Kong, Hong Kong SAR, 香港, 中国香港, 中國香港",
+    "ID": "印尼",
+    "KR": "Korea, Republic of Korea, 韓國, 南韩",
+    "MK": "Macedonia",
+    "MM": "Myanmar, Burma",
+    "MO": "Macao, Macau, 澳门, 澳門, 中国澳门, 中國澳門",
+    "NL": "Holland",
+    "PS": "Palestine, 巴勒斯坦",
+    "RU": "Russian Federation",
+    "SA": "沙特",
+    "SZ": "Swaziland",
+    "TL": "East Timor",
+    "TR": "Turkey",
+    "TW": "臺灣, 中国台湾, 中國台灣",
+    "US": "US, USA, United States of America",
+    "VA": "Vatican",
+}
+
+
+@cache
+def _locales() -> list[Locale]:
+    return [Locale.parse(language) for language in _LANGUAGES]
+
+
+def metazone_of(key: str) -> str:
+    metazones: Mapping[str, str] = get_global("meta_zones")
+    return metazones.get(key, "")
+
+
+@cache
+def _metazone_zones() -> dict[str, str]:
+    people = places.zone_populations()
+    by_size = sorted(files.current_keys(), key=lambda key: people[key])
+    return {metazone_of(key): key for key in by_size if metazone_of(key)} | _METAZONE_ZONES
+
+
+def main_zone(key: str) -> str:
+    """The zone that stands for all those that share a metazone with this one."""
+    return _metazone_zones().get(metazone_of(key), key)
+
+
+def _long_names(entry: Mapping[str, Any]) -> Iterator[str]:
+    return map(fold, entry.get("long", {}).values())
+
+
+@cache
+def zone_names() -> dict[str, list[str]]:
+    """`Pacific Standard Time`, `中国标准时间` and Windows' names, each with the zones that it can mean."""
+    index: dict[str, list[str]] = {}
+    for locale in _locales():
+        # Britain's and Ireland's winter time bears GMT's name, which must go on meaning GMT.
+        gmt_names = set(_long_names(locale.meta_zones["GMT"]))
+        for metazone, key in _metazone_zones().items():
+            for name in _long_names(locale.meta_zones.get(metazone, {})):
+                if metazone == "GMT" or name not in gmt_names:
+                    index.setdefault(name, []).append(key)
+        for name in _long_names(locale.time_zones["Etc/UTC"]):
+            index[name] = ["UTC"]
+    for name, key in get_global("windows_zone_mapping").items():
+        index.setdefault(fold(name), []).append(files.links().get(key, key))
+    return {
+        name: [key for key in dict.fromkeys(keys) if key in files.known_keys()]
+        for name, keys in index.items()
+    }
+
+
+@cache
+def zone_cities() -> dict[str, str]:
+    """The city in each zone's key, old keys included, and its translations."""
+    old = {
+        name: key for name, key in files.links().items() if name.startswith(("A", "Eu", "P")) and "/" in name
+    }
+    current = {key: key for key in files.current_keys()}
+    index = {fold(name.rpartition("/")[2]): key for name, key in (old | current).items()}
+    for locale in _locales():
+        for key in current:
+            if city := locale.time_zones.get(key, {}).get("city"):
+                index[fold(city)] = key
+    return index
+
+
+@cache
+def _territories() -> dict[str, str]:
+    index = {}
+    for code in files.territory_zones():
+        everyday = _EVERYDAY_TERRITORY_NAMES.get(code, "").split(", ")
+        for name in filter(None, [*(locale.territories.get(code) for locale in _locales()), *everyday]):
+            index[fold(name)] = code
+    return index
+
+
+def territory_names() -> list[str]:
+    return list(_territories())
+
+
+def territory_code(name: str) -> str | None:
+    """The ISO 3166 code of a name or a code. A code counts in capitals only, since "no" is not Norway."""
+    return name if name in files.territory_zones() else _territories().get(fold(name))
+
+
+def territory_name(code: str) -> str:
+    return str(_locales()[0].territories.get(code, code))

@@ -1,0 +1,27 @@
+"""One spelling for all the ways to type a name."""
+
+import re
+import unicodedata
+
+# Unicode does not decompose these into a base letter and an accent.
+_LETTERS = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "ð": "d", "æ": "ae", "œ": "oe", "&": " and "}
+)
+_SHORT_FORMS = {"saint": "st", "fort": "ft", "the": ""}
+
+
+def plain(text: str) -> str:
+    """Half-width characters, one kind of dash, single spaces, and no invisible characters."""
+    if not text.isascii():
+        text = "".join(
+            char for char in unicodedata.normalize("NFKC", text) if unicodedata.category(char) != "Cf"
+        )
+        text = re.sub("[\u2010-\u2015\u2212]", "-", text)
+    return " ".join(text.split())
+
+
+def fold(name: str) -> str:
+    """Drop case, accents, spaces and punctuation. A number keeps its sign, since GMT+8 is not GMT-8."""
+    letters = unicodedata.normalize("NFKD", name.casefold().translate(_LETTERS))
+    bare = "".join(char for char in letters if not unicodedata.combining(char))
+    return "".join(_SHORT_FORMS.get(word, word) for word in re.findall(r"[+-](?=\d)|[^\W_]+", bare))

@@ -1,0 +1,98 @@
+"""Turn any name for a zone into its rules. An IANA key or an offset loads no names and no cities."""
+
+import re
+from contextlib import suppress
+from datetime import timedelta, timezone, tzinfo
+from functools import cache
+from typing import NamedTuple
+
+from askback_time.errors import TimeError, check_length
+from askback_time.zones import files
+from askback_time.zones.folding import fold, plain
+from askback_time.zones.offsets import format_offset, parse_offset, parse_posix
+
+_PATH = re.compile(r"^[/\\~.]|^[A-Za-z]:[/\\]|\.\.|://|\\|zoneinfo|\x00")
+_TRAPS = {
+    "EST": "is UTC-05:00 all year in IANA's data. For daylight saving too, use America/New_York",
+    "MST": "is UTC-07:00 all year in IANA's data. For daylight saving too, use America/Denver",
+    "HST": "is UTC-10:00 all year in IANA's data, like Pacific/Honolulu",
+    "CET": "follows summer time in IANA's data, like Europe/Brussels. For a fixed offset, use UTC+1",
+    "MET": "follows summer time in IANA's data, like Europe/Brussels. For a fixed offset, use UTC+1",
+    "EET": "follows summer time in IANA's data, like Europe/Athens. For a fixed offset, use UTC+2",
+    "WET": "follows summer time in IANA's data, like Europe/Lisbon. For a fixed offset, use UTC",
+}
+
+
+class Zone(NamedTuple):
+    """`str(rules)` is the name that results carry; `note` says what was interpreted to get there."""
+
+    rules: tzinfo
+    note: str = ""
+
+
+def resolve(text: str) -> Zone:
+    """The zone that `text` means, or a `TimeError` that lists what it might have meant."""
+    if text in files.known_keys():
+        return _exact(text)
+    check_length("The timezone", text)
+    name = plain(text).strip("'\"`“”‘’「」 ")
+    if _PATH.search(name):
+        from askback_time.zones.search import did_you_mean
+
+        last_part = re.split(r"[/\\]", name)[-1]
+        raise TimeError(f"Invalid timezone: a file path is not a zone name. {did_you_mean(last_part)}")
+    return _from_label(name) or _from_bare_name(name)
+
+
+def _from_bare_name(name: str) -> Zone:
+    if (offset := parse_offset(name)) is not None:
+        rules = timezone(offset)
+        note = f"{name!r} was read as the fixed offset {rules} (east is positive; no daylight saving)."
+        return Zone(rules, "" if name == str(rules) else note)
+    if "," in name and (posix := parse_posix(name)):
+        return Zone(posix)
+    if key := files.spelled(fold(name)):
+        return _interpreted(key, f"{name!r} was read as {key}.")
+    return _from_names(name)
+
+
+def _interpreted(key: str, note: str) -> Zone:
+    return Zone(files.load(key), f"{note} {_exact(key).note}".strip())
+
+
+def _from_label(name: str) -> Zone | None:
+    """A line from a menu: `Asia/Shanghai (UTC+8)`, `(UTC-05:00) Eastern Time`, `Tokyo (JST)`."""
+    found = re.search(r"\(([^()]+)\)", name)
+    if found and re.search(r"\d|\([A-Z]{2,3}T\)", name):
+        for part in (name.replace(found[0], "", 1), found[1]):
+            with suppress(TimeError):
+                rules = _from_bare_name(part.strip()).rules
+                return Zone(rules, f"{name!r} was read as {rules}.")
+    return None
+
+
+def _from_names(name: str) -> Zone:
+    from askback_time.zones.choice import choose, offset_after_abbreviation
+
+    if (offset := offset_after_abbreviation(name)) is not None:
+        return Zone(timezone(offset), f"{name!r} was read as the fixed offset {timezone(offset)}.")
+    return _interpreted(*choose(name))
+
+
+@cache
+def _exact(key: str) -> Zone:
+    return Zone(files.load(key), _remark_on(key))
+
+
+def _remark_on(key: str) -> str:
+    if key in _TRAPS:
+        return f"{key} {_TRAPS[key]}."
+    if found := re.fullmatch(r"Etc/GMT([+-][1-9]\d?)", key):
+        actual = format_offset(files.load(key).utcoffset(None))
+        return (
+            f"{key} is UTC{actual}: IANA's Etc/GMT names have the opposite sign. "
+            f"If you meant UTC{found[1]}, pass that."
+        )
+    if "/" not in key and files.load(key).utcoffset(None) != timedelta(0) and key in files.links():
+        return f"{key} is an old IANA name for {files.links()[key]}."
+    return ""
