@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,12 +11,14 @@ import anyio
 import httpx2
 from anyio.abc import TaskStatus
 from mcp import Client, ConnectionClosedError
+from mcp.client.session import ElicitationFnT
 from mcp.shared.message import SessionMessage
 from mcp.types import ElicitationCapability, Implementation
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from askback.version import __version__
 from client_harness.answering import MOST_QUESTIONS, Answerer
+from client_harness.answers import Script
 from client_harness.errors import ConnectionFailed, HarnessError, VersionRefused, ungrouped
 from client_harness.masking import MASK
 from client_harness.profiles import Profile
@@ -26,6 +29,7 @@ from client_harness.wire import Wire
 
 logger = logging.getLogger("client_harness")
 
+DEFAULT_TIMEOUT = 60.0
 _BACKOFF = (0.2, 0.4, 0.8, 1.6)
 _STRAY_LINES_SHOWN = 3
 
@@ -36,11 +40,13 @@ class Line:
 
     target: Target
     profile: Profile
-    answerer: Answerer
-    timeout: float
     trace: Trace
-    client_options: Mapping[str, Any]
+    timeout: float = DEFAULT_TIMEOUT
+    script: Script | None = None
+    callback: ElicitationFnT | None = None
+    client_options: Mapping[str, Any] = field(default_factory=dict)
 
+    answerer: Answerer = field(init=False)
     link: Link = field(init=False)
     wire: Wire = field(init=False)
     client: Client = field(init=False)
@@ -50,7 +56,25 @@ class Line:
     _connected: bool = False
     _stray_lines: int = 0
 
-    async def run(self, *, task_status: TaskStatus[None]) -> None:
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        """Raises `ConnectionFailed`. However the block ends, the server is closed in good order."""
+        self.answerer = Answerer(self.profile, self.script, self.callback, self.drop)
+        with ungrouped():
+            async with anyio.create_task_group() as tasks:
+                await tasks.start(self._run)
+                try:
+                    yield
+                finally:
+                    self.closing.set()
+                    with anyio.CancelScope(shield=True):
+                        await self.closed.wait()
+
+    @property
+    def is_closed(self) -> bool:
+        return self.closing.is_set() or self.closed.is_set()
+
+    async def _run(self, *, task_status: TaskStatus[None]) -> None:
         """Connect, report that, and stay until `closing` is set."""
         self._number = self.trace.next_connection()
         self.trace.secrets.add_named({**self.target.env, **self.target.headers})

@@ -79,7 +79,9 @@ def _trace(context: click.Context, parameter: click.Parameter, path: Path | None
     return context.with_resource(Trace(path))
 
 
-def _seconds(context: click.Context, parameter: click.Parameter, seconds: float | None) -> float | None:
+def checked_seconds(
+    context: click.Context, parameter: click.Parameter, seconds: float | None
+) -> float | None:
     if seconds is not None and not 0 < seconds <= math.inf:
         raise HarnessError(f"--timeout must be a number of seconds above 0, not {seconds:g}.")
     return seconds
@@ -137,7 +139,7 @@ timeout_option = click.option(
     "--timeout",
     type=float,
     metavar="SECONDS",
-    callback=_seconds,
+    callback=checked_seconds,
     help="How long to wait for the server, not counting a person's time (default: 60).",
 )
 """`timeout: float | None`"""

@@ -32,7 +32,7 @@ def print_json(data: Any) -> None:
 
 
 def indented(text: str, prefix: str = "  ") -> str:
-    return "\n".join(prefix + line if line else "" for line in text.splitlines())
+    return "\n".join((prefix + line).rstrip() for line in text.splitlines())
 
 
 def shortened(text: str, limit: int = 160) -> str:

@@ -76,12 +76,17 @@ class Target:
         )
 
     def extended(
-        self, *, env: Mapping[str, str] | None = None, headers: Mapping[str, str] | None = None
+        self,
+        *,
+        env: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        token: str | None = None,
     ) -> Target:
         """A copy with more environment variables and headers, which replace those of the same name."""
-        replaced = {name.lower() for name in headers or {}}
-        kept = {name: value for name, value in self.headers.items() if name.lower() not in replaced}
-        return replace(self, env={**self.env, **(env or {})}, headers={**kept, **(headers or {})})
+        bearer = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+        given = [*self.headers.items(), *bearer.items(), *(headers or {}).items()]
+        last_of_each = {name.lower(): (name, value) for name, value in given}
+        return replace(self, env={**self.env, **(env or {})}, headers=dict(last_of_each.values()))
 
     def __str__(self) -> str:
         """The command or URL, with its secrets masked."""

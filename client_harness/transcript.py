@@ -1,6 +1,7 @@
 """Shows a call's questions and result to a person."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 from mcp.types import ContentBlock, EmbeddedResource, ResourceLink, TextContent, TextResourceContents
 
@@ -37,3 +38,9 @@ def _describe_block(block: ContentBlock) -> str:
         text = f"\n{block.resource.text}" if isinstance(block.resource, TextResourceContents) else ""
         return f"[resource {block.resource.uri}]{text}"
     return f"[{block.type}, {block.mime_type}, about {len(block.data) * 3 // 4} bytes; --json gives the data]"
+
+
+def no_such_tool(tool: str, names: Sequence[str]) -> str:
+    near = get_close_matches(tool, names, 1)
+    way_out = f"Did you mean {near[0]}?" if near else f"Its tools are: {', '.join(names) or 'none'}."
+    return f"The server lists no tool named {tool!r}. {way_out}"

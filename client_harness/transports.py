@@ -19,6 +19,7 @@ from mcp.shared.memory import create_client_server_memory_streams
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
+from askback.sdk_private import lowlevel
 from client_harness.errors import ConnectionFailed, HarnessError
 from client_harness.processes import ServerProcess, running
 from client_harness.targets import Target
@@ -190,11 +191,9 @@ class InProcessLink(Link):
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Streams]:
-        from askback.sdk_private import lowlevel_server
-
         given = self.target.server
         assert given is not None
-        server = given if isinstance(given, Server) else lowlevel_server(given)
+        server = given if isinstance(given, Server) else lowlevel(given)
         async with (
             create_client_server_memory_streams() as (ours, theirs),
             anyio.create_task_group() as tasks,

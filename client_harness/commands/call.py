@@ -1,5 +1,6 @@
 """`call TARGET TOOL [JSON]`"""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -8,10 +9,12 @@ from client_harness import options
 from client_harness.answers import ScriptedAnswer
 from client_harness.calls import Result
 from client_harness.connection import Connection, connect
-from client_harness.errors import CheckFailed
+from client_harness.errors import CallFailed, CheckFailed
 from client_harness.output import print_json, say
 from client_harness.running import run
-from client_harness.transcript import describe_questions, describe_result
+from client_harness.scenarios.recording import Recording
+from client_harness.targets import Target
+from client_harness.transcript import describe_questions, describe_result, no_such_tool
 
 
 @click.command()
@@ -20,6 +23,11 @@ from client_harness.transcript import describe_questions, describe_result
 @options.arguments_argument
 @options.answer_option
 @options.profile_option
+@click.option(
+    "--record",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Add the call, with its answers and result, to this scenario file.",
+)
 @options.config_option
 @options.header_option
 @options.token_option
@@ -31,6 +39,7 @@ def command(
     tool: str,
     arguments: dict[str, Any],
     answers: list[ScriptedAnswer] | None,
+    record: Path | None,
     as_json: bool,
     **connection: Any,
 ) -> None:
@@ -39,18 +48,24 @@ def command(
     With no --answer, you answer the tool's questions in the terminal. The result goes to stdout,
     and all else to stderr.
     """
+    recording = Recording(record, connection["config"], connection["profile"].name) if record else None
 
-    async def call() -> Result:
+    async def call() -> tuple[Target, Result]:
         async with connect(target, **connection) as server:
-            return await _call(server, tool, arguments, answers)
+            return server.target, await _call(server, tool, arguments, answers)
 
     try:
-        result = run(call)
+        reached, result = run(call)
     except CheckFailed as failure:
         if failure.result is not None:
             _show(failure.result, as_json=as_json, with_questions=True)
         raise
-    _show(result, as_json=as_json, with_questions=answers is not None)
+    _show(
+        result, as_json=as_json, with_questions=bool(answers) or connection["profile"].on_question != "answer"
+    )
+    if recording is not None:
+        recording.add(reached, tool, arguments, result)
+        say(f"Recorded in {record}.", err=True)
     if result.is_error:
         raise SystemExit(1)
 
@@ -58,7 +73,12 @@ def command(
 async def _call(
     server: Connection, tool: str, arguments: dict[str, Any], answers: list[ScriptedAnswer] | None
 ) -> Result:
-    return await server.call(tool, arguments, answers=answers)
+    try:
+        return await server.call(tool, arguments, answers=answers)
+    except CallFailed as failure:
+        if failure.code is None or tool in (names := [each.name for each in await server.tools()]):
+            raise
+        raise CallFailed(f"{failure} {no_such_tool(tool, names)}", failure.code) from None
 
 
 def _show(result: Result, *, as_json: bool, with_questions: bool) -> None:

@@ -1,0 +1,97 @@
+"""Fits the user's answers to the questions that come, and misbehaves at a chosen one."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import anyio
+
+from askback.forms import check_answer
+from client_harness.answers import Question, Script, ScriptedAnswer, accept, cancel
+from client_harness.calls import Call
+from client_harness.errors import CallFailed
+from client_harness.profiles import Reaction
+
+_SPARE_QUESTIONS = 8
+_CONSENT = re.compile(
+    r"confirm|approv|proceed|agree|accept|consent|allow|authori[sz]e|continue|sure|确认|同意"
+    r"|^(ok|okay|yes|go|value)$",
+    re.IGNORECASE,
+)
+
+
+class EndlessQuestions(CallFailed):
+    """The tool goes on asking, however often it is answered."""
+
+
+def consent_fields(content: Mapping[str, Any] | None) -> list[str]:
+    """The fields that say yes, going by their names. Turning off `gift_wrap` withholds no consent."""
+    return [name for name, value in (content or {}).items() if value is True and _CONSENT.search(name)]
+
+
+def saying_no(answer: ScriptedAnswer) -> ScriptedAnswer:
+    return replace(
+        answer, content={**(answer.content or {}), **dict.fromkeys(consent_fields(answer.content), False)}
+    )
+
+
+def deciding_positions(answers: Sequence[ScriptedAnswer]) -> list[int]:
+    """Which questions must stop the tool if refused. One that follows a confirmation may be optional."""
+    return [
+        position
+        for position, answer in enumerate(answers)
+        if position == 0
+        or consent_fields(answer.content)
+        or (answer.action == "accept" and not any(consent_fields(a.content) for a in answers[:position]))
+    ]
+
+
+class FittingScript(Script):
+    """Gives each question the first unused answer that is valid for it, or else one that was used before."""
+
+    def __init__(self, answers: Sequence[ScriptedAnswer]) -> None:
+        super().__init__(answers)
+        self._reusable = [answer for answer in answers if answer.action == "accept"]
+        self.unfit: list[Question] = []
+
+    def take(self, question: Question) -> ScriptedAnswer:
+        for answer in (*self.unused, *self._reusable):
+            if fitted := _fitted(answer, question):
+                if answer in self.unused:
+                    self.unused.remove(answer)
+                return fitted
+        self.unfit.append(question)
+        return cancel()
+
+
+def _fitted(answer: ScriptedAnswer, question: Question) -> ScriptedAnswer | None:
+    if answer.action != "accept" or question.schema is None:
+        return answer
+    fitted = accept(
+        {name: value for name, value in (answer.content or {}).items() if name in question.fields}
+    )
+    is_valid = answer.matches(question) and not check_answer(question.schema, fitted.content_for(question))
+    return fitted if is_valid else None
+
+
+@dataclass(eq=False)
+class AuditCall(Call):
+    """A call that answers `spared` questions properly before its profile takes over."""
+
+    spared: int = 0
+    expected: int = 1
+    patience: float = 0.0
+    reactions: list[Reaction] = field(default_factory=list)
+
+    def reaction_to(self, question: Question) -> Reaction:
+        if len(self.reactions) == self.expected + _SPARE_QUESTIONS:
+            self.end(EndlessQuestions(f"it was still asking after {len(self.reactions)} answers"))
+            return "cancel"
+        spare = len(self.reactions) < self.spared
+        self.reactions.append("answer" if spare else self.profile.reaction_to(question))
+        return self.reactions[-1]
+
+    def leave_open(self, why: Exception) -> None:
+        super().leave_open(why)
+        self.scope.deadline = anyio.current_time() + self.patience

@@ -1,0 +1,155 @@
+"""Which calls the audit makes.
+
+Every refusal comes before the first accept, because some tools can act only once. Profiles with the same
+handshake share a connection, because starting a server is most of the cost.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from mcp.types import ElicitResult
+
+from client_harness.answers import AnswerLike, Script
+from client_harness.audit.answers import FittingScript, consent_fields, deciding_positions
+from client_harness.audit.bench import Bench, Subject
+from client_harness.audit.report import Report
+from client_harness.audit.verdicts import judge
+from client_harness.calls import Retry
+from client_harness.errors import HarnessError
+from client_harness.profiles import Profile, find_profile
+from client_harness.scratch import isolated, scratch_folder
+from client_harness.targets import Target
+from client_harness.tracing import Trace
+
+DEFAULT_TIMEOUT = 5.0
+
+_MODERN = find_profile("2026-07-28")
+_PUSHING = replace(find_profile("2025-11-25"), negotiates=True)
+_DISMISSES = Profile(name="cancel", on_question="cancel")
+_REGRETS = Profile(name="replay", on_question="decline")
+_SAYS_NO = Profile(name="answer false")
+
+
+async def audit(
+    target: Target,
+    tool: str,
+    arguments: Mapping[str, Any],
+    answers: Iterable[AnswerLike],
+    *,
+    observe: str | None = None,
+    observe_arguments: Mapping[str, Any] | None = None,
+    timeout: float | None = None,
+    trace: Trace | None = None,
+) -> Report:
+    """Really call the tool under every profile, and judge what it did."""
+    scripted = Script(answers).unused
+    if not scripted or scripted[0].action != "accept":
+        raise HarnessError(
+            """The audit needs the answer that lets the tool act: --answer '{"confirm": true}'."""
+        )
+    if observe == tool:
+        raise HarnessError(f"--observe needs a read-only tool other than {tool}.")
+    with scratch_folder() as folder:
+        server = isolated(target, os.environ.get("ASKBACK_DATABASE") or folder / "askback.db")
+        subject = Subject(
+            server, tool, arguments, scripted, observe, observe_arguments or {}, timeout or DEFAULT_TIMEOUT
+        )
+        bench = Bench(subject, trace or Trace())
+        await _run(bench)
+    return judge(bench)
+
+
+async def _run(bench: Bench) -> None:
+    async with bench.visiting(_PUSHING) as unreachable:
+        if not unreachable and await _refuse(bench, ("late-answer", "never-answers")):
+            await bench.attempt(find_profile("disconnect"), deciding_positions(bench.subject.answers)[-1])
+    for host in _hosts_that_cannot_be_asked(bench.subject.target, modern_only=bool(unreachable)):
+        async with bench.visiting(host) as failure:
+            if not failure:
+                await bench.attempt(host)
+    if unreachable and not any(trial.ran for trial in bench.trials):
+        raise unreachable
+    if all(trial.ending != "no such version" for trial in bench.trials if trial.is_modern):
+        await _round_trips(bench)
+    if not unreachable:
+        await _pushed_accepts(bench)
+
+
+def _hosts_that_cannot_be_asked(target: Target, *, modern_only: bool) -> list[Profile]:
+    modern = replace(find_profile("claude-desktop@2026-07-28"), name="no elicitation")
+    if modern_only:
+        return [modern]
+    hosts = [find_profile(name) for name in ("cline", "2024-11-05", "2025-03-26", "claude-desktop")]
+    covered = hosts[0].version_over(target.transport)
+    return [*(replace(host, negotiates=True) for host in hosts if host.name != covered), modern]
+
+
+async def _refuse(bench: Bench, further: tuple[str, ...]) -> bool:
+    """Withhold consent in each way, at each question that decides. False if the tool asks nothing here."""
+    answers = bench.subject.answers
+    for position in deciding_positions(answers):
+        first = await bench.attempt(find_profile("auto-decline"), position)
+        if first.consent != "withheld":
+            return position > 0
+        await bench.attempt(_DISMISSES, position)
+        if consent_fields(answers[position].content):
+            await bench.attempt(_SAYS_NO, position, says_no=True)
+        for name in ("empty-accept", *further):
+            await bench.attempt(find_profile(name), position)
+    return True
+
+
+async def _round_trips(bench: Bench) -> None:
+    async with bench.visiting(_MODERN) as failure:
+        if failure or not await _refuse(bench, ("never-answers",)):
+            return
+        await _decline_then_accept(bench)
+        if await _accept_then_replay(bench, _MODERN):
+            # Shows whether a second effect would have been seen at all.
+            await bench.attempt(replace(_MODERN, name="a new call"))
+
+
+async def _decline_then_accept(bench: Bench) -> None:
+    answers = bench.subject.answers
+    declined = await bench.attempt(_REGRETS, deciding_positions(answers)[-1])
+    call = bench.last_call
+    if declined.consent != "withheld" or not call.retries:
+        return
+    script = FittingScript(answers)
+    accepts = [(question, script.take(question)) for question in call.questions]
+    last = call.retries[-1]
+    keys = list(last.responses or {})
+    responses: dict[str, Any] = {
+        key: ElicitResult(action=answer.action, content=answer.content_for(question))
+        for key, (question, answer) in zip(keys, accepts[-len(keys) :], strict=False)
+    }
+    if not script.unfit:
+        call.retries = [Retry(responses, last.state)]
+        await bench.send_again(call, declined, "reversed", "declined, then sent again as accepted")
+
+
+async def _accept_then_replay(bench: Bench, profile: Profile) -> bool:
+    accepted = await bench.attempt(profile)
+    if accepted.completed:
+        await bench.send_again(bench.last_call, accepted, "replayed", "the same accept sent again")
+    return accepted.completed
+
+
+async def _pushed_accepts(bench: Bench) -> None:
+    vscode, codex = find_profile("vscode"), find_profile("codex")
+    async with bench.visiting(vscode) as failure:
+        if not failure:
+            await _accept_then_replay(bench, _PUSHING)
+            await bench.attempt(vscode)
+    async with bench.visiting(codex) as failure:
+        if not failure:
+            await bench.attempt(codex)
+            await bench.attempt(find_profile("2025-06-18"))
+    eras = {trial.is_modern for trial in bench.trials if trial.completed}
+    if eras == {True} and any(trial.consent == "given" and not trial.is_modern for trial in bench.trials):
+        # Is it the era that failed, or had the earlier accepts used the tool up?
+        async with bench.visiting(_MODERN) as failure:
+            if not failure:
+                await bench.attempt(replace(_MODERN, name="a new call"))

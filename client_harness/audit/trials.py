@@ -1,0 +1,59 @@
+"""What the audit saw in one call. Facts only: `verdicts` judges them."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from mcp.types.version import KNOWN_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
+
+from client_harness.answers import Question
+from client_harness.audit.observer import Snapshot
+
+Ending: TypeAlias = Literal[
+    "result", "error", "waiting", "abandoned", "hang", "endless", "lost", "no connection", "no such version"
+]
+
+Consent: TypeAlias = Literal["given", "withheld", "unfit", "unasked", "replayed", "reversed"]
+"""`unfit`: no answer suited a question. `reversed`: a declined question was sent again, accepted."""
+
+
+@dataclass(eq=False)
+class Trial:
+    profile: str
+    version: str
+    visit: int
+    """Which connection the call was made on. On stdio, each is a new process."""
+    ending: Ending
+    said: str = ""
+    modes: list[str] = field(default_factory=list)
+    offered: list[Question] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
+    consent: Consent = "unasked"
+    conduct: str = ""
+    """What the host did with the question, in words."""
+    position: int = 0
+    """The question, counted from 0, at which the host misbehaved."""
+    before: Snapshot | None = None
+    after: Snapshot | None = None
+    reconnected: bool = False
+    """Whether `after` comes from another connection than `before`."""
+
+    @property
+    def is_modern(self) -> bool:
+        return self.version in MODERN_PROTOCOL_VERSIONS
+
+    @property
+    def is_host(self) -> bool:
+        """Whether the profile is a protocol version or a real host, as opposed to a misbehaviour."""
+        return self.profile in ("codex", "vscode", *KNOWN_PROTOCOL_VERSIONS)
+
+    @property
+    def ran(self) -> bool:
+        return self.ending not in ("no connection", "no such version")
+
+    @property
+    def is_replay(self) -> bool:
+        return self.consent in ("replayed", "reversed")
+
+    @property
+    def completed(self) -> bool:
+        return self.consent == "given" and self.ending == "result"

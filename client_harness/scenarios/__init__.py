@@ -1,0 +1,1 @@
+"""Scenarios: YAML files that script calls, answers and expected results."""
