@@ -170,7 +170,7 @@ async def _offer_links(local: "LocalPage", principal: str | None) -> None:
         while terminal:
             say("This link signs one browser in, within 15 minutes:", to=terminal)
             say(f"  {await local.link(principal, _TERMINAL_LINK_LIFETIME)}", to=terminal)
-            if not keyboard.has_terminal():
+            if not keyboard.has_terminal() or keyboard.in_background():
                 break
             say("Enter prints another.", to=terminal)
             with suppress(UnicodeDecodeError):

@@ -13,6 +13,9 @@ def has_terminal() -> bool:
 if sys.platform == "win32":
     import msvcrt
 
+    def in_background() -> bool:
+        return False
+
     def discard_typing() -> None:
         """Forget what was typed before now."""
         while msvcrt.kbhit():
@@ -43,6 +46,13 @@ if sys.platform == "win32":
 else:
     import termios
     from contextlib import suppress
+
+    def in_background() -> bool:
+        """Whether this is a shell's background job, which a read from the terminal would suspend."""
+        try:
+            return os.tcgetpgrp(sys.stdin.fileno()) != os.getpgrp()
+        except OSError:
+            return False
 
     def discard_typing() -> None:
         """Forget what was typed before now, a half-typed line too."""

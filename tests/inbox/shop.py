@@ -126,13 +126,13 @@ def worker(shop):
     """One worker of an HTTP server: its own connections, and the page under /inbox."""
     database = Database(shop.location)
     page = create_page(database, allowed_hosts=["127.0.0.1"])
-    server = uvicorn.Server(uvicorn.Config(Starlette(routes=[Mount("/inbox", page)]), log_config=None))
+    app = Starlette(routes=[Mount("/inbox", page)])
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=0.1))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         running = shop.portal.start_task_soon(server.serve, [listener])
         try:
             yield f"http://127.0.0.1:{listener.getsockname()[1]}/inbox"
         finally:
-            shop.portal.call(page.close)
             server.should_exit = True
             running.result(30)
             database.close()

@@ -1,6 +1,7 @@
 """The page over HTTP: who gets in, and what an answer must carry."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx2
@@ -142,6 +143,16 @@ def test_a_link_for_nobody_opens_no_principals_questions(shop, local, capsys):
         main(["--link", "--url", url, "--database", shop.location])
         with Visitor(capsys.readouterr().out.strip()).watching() as events:
             assert [card["id"] for card in next(events)["cards"]] == [anonymous.id]
+
+
+def test_a_server_that_stops_under_an_open_page_logs_no_traceback(shop, capsys, caplog):
+    with ExitStack() as visit:
+        with worker(shop) as url:
+            main(["--link", "--url", url, "--database", shop.location])
+            events = visit.enter_context(Visitor(capsys.readouterr().out.strip()).watching())
+            next(events)
+        assert list(events) == []
+    assert [record for record in caplog.records if record.exc_info] == []
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """One open page's live stream. While it runs, the inbox counts as watched."""
 
+import asyncio
 import json
 import logging
 import math
@@ -50,8 +51,10 @@ class Feed:
                 self.stop()
         except* DatabaseError as errors:
             logger.warning("The inbox page lost its stream. %s", errors.exceptions[0])
-        except* OSError:
-            pass  # How some ASGI servers say that the browser has gone.
+        except* (OSError, asyncio.CancelledError):
+            # How ASGI servers say that the browser has gone, or that they are stopping. Either is this
+            # response's normal end, and would be logged as a crash if it were passed on.
+            pass
         with suppress(OSError):
             await send({"type": "http.response.body", "body": b""})
 

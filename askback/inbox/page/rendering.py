@@ -1,6 +1,5 @@
 """Fills the page's templates. Every value is escaped, and has its hidden characters spelled out."""
 
-import json
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -9,7 +8,7 @@ from markupsafe import Markup
 from askback.forms import fields_of, is_confirmation
 from askback.forms.addresses import concern_with
 from askback.inbox.page.words import Words, limit_in
-from askback.inbox.wording import ending_of, seconds_left, verdict_of
+from askback.inbox.wording import as_json, ending_of, seconds_left, verdict_of
 from askback.ledger.records import Question
 from askback.terminal.text import printable
 
@@ -19,8 +18,11 @@ def _visible(value: object) -> object:
 
 
 def _argument(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 100 else json.dumps(value, ensure_ascii=False, indent=2)
+    """As JSON, with each item of a long list on a line of its own."""
+    text = as_json(value)
+    if isinstance(value, list) and len(text) > 60:
+        return "[" + ",\n ".join(map(as_json, value)) + "]"
+    return text
 
 
 _TEMPLATES = Environment(
