@@ -90,5 +90,11 @@ def _merged(windows: list[Window]) -> list[Window]:
 
 
 def _overlaps(ours: list[Window], theirs: list[Window]) -> list[Window]:
-    pairs = (Window(max(one.start, other.start), min(one.end, other.end)) for one in ours for other in theirs)
-    return [window for window in pairs if window.start < window.end]
+    """Neither list overlaps itself, so a window that starts before an earlier one ends is shared."""
+    shared: list[Window] = []
+    reach = datetime.min.replace(tzinfo=UTC)
+    for start, end in sorted(ours + theirs):
+        if start < min(reach, end):
+            shared.append(Window(start, min(reach, end)))
+        reach = max(reach, end)
+    return shared

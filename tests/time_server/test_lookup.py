@@ -53,6 +53,10 @@ def test_every_key_is_itself_in_any_case_and_with_spaces():
             assert str(resolve(key.upper().replace("_", " ")).rules) == key
 
 
+def test_a_name_from_the_command_line_of_an_ascii_locale():
+    assert str(resolve("北京".encode().decode("ascii", "surrogateescape")).rules) == "Asia/Shanghai"
+
+
 def test_an_exact_key_needs_no_note():
     assert resolve("Asia/Shanghai").note == resolve("UTC").note == ""
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 
 # Unicode does not decompose these into a base letter and an accent.
 _LETTERS = str.maketrans(
@@ -13,6 +14,9 @@ _SHORT_FORMS = {"saint": "st", "fort": "ft", "the": ""}
 def plain(text: str) -> str:
     """Half-width characters, one kind of dash, single spaces, and no invisible characters."""
     if not text.isascii():
+        # Under an ASCII locale, the UTF-8 of a flag or a variable arrives as escaped bytes.
+        with suppress(UnicodeError):
+            text = text.encode(errors="surrogateescape").decode()
         text = "".join(
             char for char in unicodedata.normalize("NFKC", text) if unicodedata.category(char) != "Cf"
         )
