@@ -37,7 +37,7 @@ class Context(mcpserver.Context[LifespanContextT, RequestT], Generic[LifespanCon
             parameters = parameters[1:]
         return super().__class_getitem__(parameters)
 
-    @overload  # type: ignore[override]
+    @overload
     async def elicit(self, message: str, schema: type[ModelT]) -> Accepted[ModelT] | Declined | Cancelled: ...
 
     @overload

@@ -68,7 +68,7 @@ class FastMCP(mcpserver.MCPServer[LifespanResultT]):
         super().__init__(
             name or "mcp-server",
             instructions=instructions,
-            lifespan=FastMCP._lifespan,
+            lifespan=lambda _: self._lifespan(),
             log_level=None,
             **keywords,
         )
@@ -135,7 +135,9 @@ class FastMCP(mcpserver.MCPServer[LifespanResultT]):
     async def _lifespan(self) -> AsyncIterator[Any]:
         """The server's own lifespan, which does not end while a call may still be using what it yielded."""
         async with AsyncExitStack() as stack:
-            state = await stack.enter_async_context(self._own_lifespan(self)) if self._own_lifespan else {}
+            state: Any = (
+                await stack.enter_async_context(self._own_lifespan(self)) if self._own_lifespan else {}
+            )
             self._lifespans += 1
             try:
                 yield state

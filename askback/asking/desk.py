@@ -50,6 +50,7 @@ class Desk:
         self.on_stdio = False
         self.host_is_gone = False
         self.is_closing = False
+        self.when_closing: list[Callable[[], None]] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._first_of: dict[str, Call] = {}
 
@@ -83,16 +84,17 @@ class Desk:
 
     async def _begin(self, handler: Handler, request: HostRequest, takes_context: bool) -> Any:
         may_use_inbox = takes_context and self.settings.ask_via != "host"
-        key = None
-        if may_use_inbox and (self.settings.ask_via == "inbox" or request.host_route is None):
-            key = request.join_key(self.process)
-            await self._let_twin_go_first(key)
         # A caller with no session may have its identical call in another process, or in an earlier run.
         may_be_waiting = request.name in self.went_to_inbox or (
             may_use_inbox and request.session is None and self.has_ledger
         )
         if may_be_waiting and (reply := await self.holding.join(request)) is not None:
             return reply
+        key = None
+        if may_use_inbox and (self.settings.ask_via == "inbox" or request.host_route is None):
+            key = request.join_key(self.process)
+            if await self._twin_asks_first(key) and (reply := await self.holding.join(request)) is not None:
+                return reply
         if self.is_closing:
             return replies.refusal(request.method, "The server is shutting down. Nothing was done.")
         call = self._start(handler, request, key)
@@ -130,13 +132,14 @@ class Desk:
         task.add_done_callback(forget)
         return call
 
-    async def _let_twin_go_first(self, key: str) -> None:
+    async def _twin_asks_first(self, key: str) -> bool:
         """Give an identical call that has just started a moment to ask, so that only one body runs."""
-        if twin := self._first_of.get(key):
-            await until(lambda: twin.times_asked > 0 or twin.ended, _TWIN_WAIT)
-            await until(
-                lambda: not twin.times_asked or bool(twin.questions) or twin.abandoned or twin.ended, 30
-            )
+        if (twin := self._first_of.get(key)) is None:
+            return False
+        await until(lambda: twin.times_asked > 0 or twin.ended, _TWIN_WAIT)
+        if twin.times_asked:
+            await until(lambda: bool(twin.questions) or twin.abandoned or twin.ended, self.settings.hold)
+        return bool(twin.questions) or twin.has_twin
 
     @property
     def has_ledger(self) -> bool:
@@ -175,6 +178,8 @@ class Desk:
     async def close(self) -> None:
         """Withdraw every open question, give the bodies a moment to end, and cancel those that do not."""
         self.is_closing = True
+        for notify in self.when_closing:
+            notify()
         for call in self.calls.values():
             call.abandon()
         if self._tasks:

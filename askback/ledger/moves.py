@@ -175,7 +175,7 @@ def reap(database: Database) -> None:
 
 def _lease_clock(database: Database, connection: Connection) -> float:
     """The time by which leases lapse. It stands still until owners have had a chance to reconnect."""
-    if database.dialect == "postgresql" and connection.scalar(_UPTIME) < _TIME_TO_RECONNECT:
+    if database.dialect == "postgresql" and connection.execute(_UPTIME).scalar_one() < _TIME_TO_RECONNECT:
         return 0.0
     return time.time()
 

@@ -140,11 +140,11 @@ def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def outcome_of(row: Row[Any]) -> Outcome:
+def outcome_of(row: Row[*tuple[Any, ...]]) -> Outcome:
     return Outcome(row.call_state, row.summary, bool(row.is_error), row.ended_at and moment(row.ended_at))
 
 
-def question_of(row: Row[Any], earlier: tuple[Outcome, ...] = ()) -> Question:
+def question_of(row: Row[*tuple[Any, ...]], earlier: tuple[Outcome, ...] = ()) -> Question:
     return Question(
         id=row.id,
         call_id=row.call_id,

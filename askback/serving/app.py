@@ -126,13 +126,18 @@ class _InboxPage:
 
     def __init__(self, server: "FastMCP[Any]", hosts: list[str]) -> None:
         self._server = server
-        self._hosts = [*LOOPBACK_NAMES, *hosts]
+        self._hosts = [*LOOPBACK_NAMES, *(host.removesuffix(":*") for host in hosts)]
 
     @cached_property
     def _page(self) -> ASGIApp:
         from askback.inbox.page import create_page
 
-        return create_page(self._server.database, allowed_hosts=self._hosts)
+        server = self._server
+        page = create_page(
+            server.database, allowed_hosts=self._hosts, public_url=server.shared_settings.public_url
+        )
+        server.desk.when_closing.append(page.close)
+        return page
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._page(scope, receive, send)

@@ -28,7 +28,7 @@ def main(argv: Sequence[str]) -> int:
         help="on stdio, answer the handshake from recorded replies while loading",
     )
     arguments = parser.parse_args(argv)
-    fast_start = [] if arguments.fast_start else None
+    fast_start = () if arguments.fast_start else None
     serve(lambda: _load(arguments.target), parser.settings(arguments), fast_start=fast_start)
     return 0
 

@@ -23,7 +23,7 @@ _STREAMABLE_HTTP = (
 )
 
 
-class ServerOptions(SdkSettings):  # type: ignore[type-arg]
+class ServerOptions(SdkSettings):
     """They can be assigned until the server runs: `mcp.settings.port = 12345`."""
 
     model_config = ConfigDict(defer_build=True)

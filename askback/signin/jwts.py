@@ -3,6 +3,7 @@
 import json
 import logging
 import threading
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
@@ -49,7 +50,7 @@ class JwtIssuer:
             claims=claims,
         )
 
-    def _key_for(self, token: str) -> object:
+    def _key_for(self, token: str) -> Any:
         key_id = jwt.get_unverified_header(token).get("kid")
         with self._fetching:
             if self._keys is None:

@@ -71,4 +71,5 @@ def principal_of(database: Database, token: str) -> str | None:
     )
     database.prepare(TOKENS)
     with database.read() as connection:
-        return connection.scalar(valid)
+        principal: str | None = connection.scalar(valid)
+    return principal

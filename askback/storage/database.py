@@ -83,7 +83,8 @@ class Database:
             self._threads = ThreadPoolExecutor(self._backend.connections, "askback-database")
         work = self._threads.submit(function, *args, **kwargs)
         with anyio.CancelScope(shield=True):
-            return await asyncio.wrap_future(work)
+            result = await asyncio.wrap_future(work)
+        return result
 
     def ring(self, *topics: str) -> None:
         """Wake whoever listens to these topics, in any process. Call it after the commit.

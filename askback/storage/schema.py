@@ -44,12 +44,6 @@ def migrate(connection: Connection, schema: Schema, database: str) -> None:
     """Create or upgrade the tables within the caller's transaction, so that a failure changes nothing."""
     stored = _stored_version(connection, schema, database)
     if stored is None:
-        taken = sorted(set(inspect(connection).get_table_names()) & set(schema.metadata.tables))
-        if taken:
-            raise DatabaseError(
-                f"The database {database} has a table {taken[0]!r} from another program. "
-                "Choose another with --database."
-            )
         versions.create(connection, checkfirst=True)
         schema.metadata.create_all(connection, checkfirst=False)
         connection.execute(versions.insert().values(name=schema.name, version=schema.version))
@@ -66,9 +60,15 @@ def migrate(connection: Connection, schema: Schema, database: str) -> None:
 
 
 def _stored_version(connection: Connection, schema: Schema, database: str) -> int | None:
-    if not inspect(connection).has_table(versions.name):
-        return None
-    stored: int | None = connection.scalar(select(versions.c.version).where(versions.c.name == schema.name))
+    tables = set(inspect(connection).get_table_names())
+    stored: int | None = None
+    if versions.name in tables:
+        stored = connection.scalar(select(versions.c.version).where(versions.c.name == schema.name))
+    if stored is None and (taken := tables & schema.metadata.tables.keys()):
+        raise DatabaseError(
+            f"The database {database} has a table {min(taken)!r} from another program. "
+            "Choose another with --database."
+        )
     if stored is not None and stored > schema.version:
         raise DatabaseError(
             f"The database {database} was written by a newer askback ({schema.name} version {stored}; "

@@ -1,0 +1,54 @@
+# Every target does its own set-up. PYTHON names the interpreter that makes the environment.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test lint test-hosts test-outside conformance crash-test soak bench clean
+
+demo: $(VENV)/has-askback
+	$(BIN)/askback-harness demo
+
+test: $(VENV)/has-dev
+	$(BIN)/pytest --numprocesses auto --dist loadfile
+
+lint: $(VENV)/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Installs wheels, the official servers and older SDKs from PyPI and npm, into .tools/.
+test-outside: $(VENV)/has-dev
+	$(BIN)/pytest -m outside
+
+# Installs the real Cline from npm. Needs Linux, Node and Chromium.
+test-hosts: $(VENV)/has-dev
+	$(BIN)/pytest -m hosts
+
+conformance: $(VENV)/has-dev
+	$(BIN)/python -m tests.conformance.run
+
+crash-test: $(VENV)/has-dev
+	$(BIN)/python -m tests.orders.crash --kills 200
+
+soak: $(VENV)/has-dev
+	$(BIN)/python -m benchmarks.soak
+
+bench: $(VENV)/has-dev
+	$(BIN)/python -m benchmarks.peers
+
+clean:
+	rm -rf $(VENV) .tools
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("askback needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-askback: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/has-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev]'
+	@touch $@

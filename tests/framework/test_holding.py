@@ -1,0 +1,226 @@
+"""The inbox route, as a host without elicitation sees it."""
+
+import shlex
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from askback.ledger import moves, presence, views
+from askback.ledger.tables import calls
+from tests.support.processes import eventually
+from tests.support.wire import MODERN, YES, Exchange, SseHost, StreamableHost, text
+
+NO_FORMS = {}
+WAITING = "Waiting for the user"
+
+
+def cline(site, transport="stdio"):
+    return site.host(transport, "2024-11-05" if transport == "stdio" else "2025-11-25", NO_FORMS)
+
+
+def is_waiting(result):
+    return result["isError"] and text(result).startswith(WAITING)
+
+
+def wait_until_joined(site, tag, count):
+    def joined():
+        with site.database.read() as connection:
+            call_id = site.history(tag)[-1].call_id
+            return connection.scalar(
+                calls.select().with_only_columns(calls.c.joined).where(calls.c.id == call_id)
+            )
+
+    site.open_question(tag)
+    eventually(lambda: joined() == count)
+
+
+@contextmanager
+def watched(site):
+    moves.open_ledger(site.database)
+    presence.keep_watching(site.database, "test", None)
+    try:
+        yield
+    finally:
+        presence.stop_watching(site.database, "test")
+
+
+@pytest.fixture(scope="module")
+def brief_site(lasting_site):
+    return lasting_site(ASKBACK_HOLD="0.2")
+
+
+@pytest.mark.parametrize("transport", ["stdio", "sse", "http"])
+def test_an_unwatched_call_returns_at_once_and_the_next_collects_once(site, transport, tag):
+    host = cline(site, transport)
+    assert is_waiting(host.call("act", {"tag": tag}))
+    site.answer(tag)
+    eventually(lambda: site.history(tag)[0].outcome.state == "finished")
+
+    collected = host.call("act", {"tag": tag})
+    assert collected["content"][0]["text"].endswith("by tester via inbox")
+    assert "result of the earlier identical call, which finished at 20" in collected["content"][1]["text"]
+    assert site.events(tag) == ["start", "accepted", "effect", "finally"]
+
+    assert is_waiting(host.call("act", {"tag": tag}))
+    (again,) = [q for q in views.open_in_inbox(site.database, None) if q.arguments["tag"] == tag]
+    assert [outcome.summary for outcome in again.earlier] == [f"{tag} is done"]
+    assert host.requests.empty()
+
+
+def test_the_waiting_text_names_a_command_that_works_and_nothing_that_answers(site, tag):
+    result = cline(site).call("act", {"tag": tag})
+    question = site.open_question(tag)
+    assert question.id not in str(result) and question.call_id not in str(result)
+    assert "not done yet" in text(result) and "same arguments" in text(result)
+    command = shlex.split(text(result).splitlines()[2])
+    assert command[-3:] == ["inbox", "--database", site.location]
+    assert tag in subprocess.run([*command, "--history"], capture_output=True, text=True, check=True).stdout
+
+
+def test_from_the_second_waiting_on_the_model_is_told_to_stop(brief_site, tag):
+    first, *later = (text(cline(brief_site).call("act", {"tag": tag})) for _ in range(3))
+    assert "Stop" not in first
+    for words in later:
+        assert words.startswith(WAITING) and "only when the user says they have answered" in words
+    assert brief_site.events(tag) == ["start"]
+
+
+def test_a_call_still_at_work_after_the_answer_says_so(brief_site, tag):
+    host, arguments = cline(brief_site, "http"), {"tag": tag, "seconds": 600}
+    host.call("act", arguments)
+    brief_site.answer(tag)
+    result = host.call("act", arguments)
+    assert is_waiting(result) and "they have answered, but the call is not done" in text(result)
+
+
+def test_a_watched_call_is_held_through_several_questions(site, tag):
+    host = cline(site)
+    with watched(site):
+        request = host.start_call("book", {"tag": tag})
+        site.answer(tag, name="韩梅梅")
+        site.answer(tag, number=2)
+        result = host.result(request)
+    assert len(result["content"]) == 1 and text(result).endswith("for 韩梅梅")
+
+
+def test_identical_calls_sent_at_once_share_one_body_and_one_outcome(site, tag):
+    host = cline(site)
+    with watched(site):
+        requests = [host.start_call("act", {"tag": tag, "count": 2}) for _ in range(5)]
+        requests.append(host.start_call("act", {"count": 2.0, "tag": tag}))
+        wait_until_joined(site, tag, 6)
+        site.answer(tag)
+        results = [host.result(request) for request in requests]
+    assert results == [results[0]] * 6
+    assert site.events(tag) == ["start", "accepted", "effect", "finally"]
+
+
+@pytest.mark.parametrize("transport", ["sse", "http"])
+def test_one_session_never_joins_or_collects_anothers_call(site, transport, tag):
+    cline(site, transport).call("act", {"tag": tag})
+    site.answer(tag)
+    site.wait_for(tag, "finally")
+    assert is_waiting(cline(site, transport).call("act", {"tag": tag}))
+    assert is_waiting(cline(site).call("act", {"tag": tag}))
+    assert site.events(tag).count("start") == 3
+
+
+def test_a_question_is_withdrawn_when_its_last_request_is_cancelled(site, tag):
+    host = cline(site)
+    host.call("act", {"tag": tag})
+    first, second = (host.start_call("act", {"tag": tag}) for _ in range(2))
+    wait_until_joined(site, tag, 2)
+    host.notify("notifications/cancelled", {"requestId": first})
+    wait_until_joined(site, tag, 1)
+    host.notify("notifications/cancelled", {"requestId": second})
+    assert site.wait_for(tag, "finally") == ["start", "withdrawn", "finally"]
+    assert is_waiting(host.call("act", {"tag": tag}))
+
+
+@pytest.mark.parametrize(("kind", "version"), [(SseHost, "2025-11-25"), (StreamableHost, MODERN)])
+def test_a_question_stays_open_when_the_connection_drops(site, kind, version, tag):
+    host = site.connect(kind, site.http.port, version, NO_FORMS)
+    host.call("act", {"tag": tag})
+    host.start_call("act", {"tag": tag})
+    wait_until_joined(site, tag, 1)
+    host.drop()
+    wait_until_joined(site, tag, 0)
+    site.answer(tag)
+    assert "effect" in site.wait_for(tag, "finally")
+
+
+def test_an_outcome_is_not_handed_out_after_the_question_ttl(new_site, tag):
+    site = new_site(ASKBACK_QUESTION_TTL="0.3")
+    host = cline(site)
+    host.call("act", {"tag": tag})
+    eventually(lambda: site.history(tag)[0].outcome.state == "finished")
+    time.sleep(0.4)
+    host.call("act", {"tag": tag})
+    assert site.events(tag)[:4] == ["start", "expired", "finally", "start"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "version", "capabilities", "content"),
+    [
+        ("choose", "2025-06-18", {"elicitation": {}}, {"extras": ["parking"]}),
+        ("visit", "2025-11-25", {"elicitation": {}}, {}),
+        ("act", MODERN, {"elicitation": {"url": {}}}, {}),
+        ("act", "2025-03-26", {"elicitation": {}}, {}),
+    ],
+)
+def test_what_a_host_cannot_show_goes_to_the_inbox(site, tag, tool, version, capabilities, content):
+    host = site.host("http", version, capabilities)
+    assert is_waiting(host.call(tool, {"tag": tag}))
+    site.answer(tag, **content)
+    assert "via inbox" in text(host.call(tool, {"tag": tag}))
+    assert host.requests.empty()
+
+
+def test_a_prompt_that_waits_is_an_error_with_the_same_text(site):
+    host = cline(site, "http")
+    error = host.reply(Exchange(host, "prompts/get", {"name": "greeting"}).request_id)["error"]
+    assert error["message"].startswith(WAITING)
+
+
+def test_ask_via_inbox_ignores_what_the_host_declares(site, tag):
+    host = site.start_stdio(ASKBACK_ASK_VIA="inbox")
+    assert is_waiting(host.call("act", {"tag": tag}))
+    assert host.requests.empty()
+    host.close()
+    assert site.events(tag) == ["start", "withdrawn", "finally"]
+
+
+def test_ask_via_host_turns_the_inbox_off_and_opens_no_ledger(new_site, tag):
+    site = new_site(ASKBACK_ASK_VIA="host")
+    assert text(cline(site).call("act", {"tag": tag})) == "not done: unreachable"
+    assert [path.name for path in site.folder.iterdir()] == [tag]
+
+
+def test_a_killed_server_leaves_no_open_question(new_site, tag):
+    site = new_site()
+    host = cline(site)
+    host.call("act", {"tag": tag})
+    host.process.kill()
+    host.process.wait()
+    assert views.open_in_inbox(site.database, None) == []
+    (question,) = site.history(tag)
+    assert (question.state, question.outcome.state) == ("withdrawn", "lost")
+
+
+def test_a_process_whose_lease_lapsed_takes_no_more_answers(new_site, tag):
+    site = new_site(ASKBACK_LEASE="0.5")
+    host = site.host("stdio")
+    call = host.ask("act", {"tag": tag})
+    call.question()
+    # Stopped at a moment when it holds no lock on the database.
+    with site.database.write():
+        host.process.send_signal(signal.SIGSTOP)
+    try:
+        eventually(lambda: site.history(tag)[0].outcome.state == "lost")
+        call.answer(YES)
+    finally:
+        host.process.send_signal(signal.SIGCONT)
+    assert text(call.result()) == "not done: withdrawn"

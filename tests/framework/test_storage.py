@@ -1,0 +1,162 @@
+import sqlite3
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import anyio
+import pytest
+from sqlalchemy import Column, Integer, MetaData, Table, Text, func, select, text
+from sqlalchemy.exc import IntegrityError
+
+from askback import Database, DatabaseError, DatabaseUnavailable, Schema
+from askback.storage import sqlite
+from tests.support.processes import free_port
+
+pytestmark = pytest.mark.anyio
+
+notes = Table("notes", MetaData(), Column("id", Integer, primary_key=True, autoincrement=False))
+FIRST = Schema("notes", notes.metadata)
+titled = Table("notes", MetaData(), Column("id", Integer, primary_key=True), Column("title", Text))
+SECOND = Schema("notes", titled.metadata, [lambda op: op.add_column("notes", Column("title", Text))])
+
+
+def prepared(location, schema=FIRST):
+    database = Database(location)
+    database.prepare(schema)
+    return closing(database)
+
+
+def add(database, *ids):
+    with database.write() as connection:
+        for note in ids:
+            connection.execute(notes.insert().values(id=note))
+
+
+def rows(database, table=notes):
+    with database.read() as connection:
+        return connection.execute(select(table)).all()
+
+
+def test_a_failed_write_changes_nothing(database):
+    with prepared(database) as opened:
+        with pytest.raises(IntegrityError):
+            add(opened, 1, 2, 1)
+        assert rows(opened) == []
+
+
+def test_an_upgrade_keeps_the_rows_and_the_older_program_then_refuses(database):
+    with prepared(database) as old:
+        add(old, 1)
+    with prepared(database, SECOND) as new:
+        assert rows(new, titled) == [(1, None)]
+    with closing(Database(database)) as old, pytest.raises(DatabaseError, match="newer askback"):
+        old.prepare(FIRST)
+
+
+def test_an_upgrade_that_fails_is_undone(database):
+    with prepared(database) as opened:
+        add(opened, 1)
+    broken = Schema("notes", titled.metadata, [*SECOND.upgrades, lambda op: op.drop_table("missing")])
+    with closing(Database(database)) as opened, pytest.raises(DatabaseError):
+        opened.prepare(broken)
+    with prepared(database, SECOND) as opened:
+        assert rows(opened, titled) == [(1, None)]
+
+
+def test_many_can_create_the_tables_at_once(database):
+    def create(note):
+        with prepared(database) as opened:
+            add(opened, note)
+
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(create, range(8)))
+    with prepared(database) as opened:
+        assert len(rows(opened)) == 8
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        (
+            "CREATE TABLE askback_versions(name, version); INSERT INTO askback_versions VALUES('notes', 9)",
+            "newer",
+        ),
+        ("CREATE TABLE notes(theirs)", "a table 'notes' from another program"),
+    ],
+)
+def test_a_database_that_is_not_ours_to_change_is_left_untouched(tmp_path, script, message):
+    path = tmp_path / "other.db"
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(script)
+    before = path.read_bytes()
+    with closing(Database(path)) as opened, pytest.raises(DatabaseError, match=message):
+        opened.prepare(FIRST)
+    assert path.read_bytes() == before
+
+
+async def test_nothing_is_created_before_first_use_and_then_only_for_the_owner(tmp_path):
+    with closing(Database(tmp_path / "new/数据.db")) as opened:
+        assert list(tmp_path.iterdir()) == []
+        opened.prepare(FIRST)
+        async with opened.listen("topic"):
+            modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")}
+    assert len(modes) == 6 and not any(mode & 0o077 for mode in modes.values())
+
+
+def test_a_locked_file_is_a_clear_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "LOCK_WAIT", 0.1)
+    with prepared(tmp_path / "a.db") as opened, closing(sqlite3.connect(tmp_path / "a.db")) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        with pytest.raises(DatabaseUnavailable, match="stayed locked"):
+            add(opened, 1)
+        rival.rollback()
+        add(opened, 1)
+
+
+def test_a_full_disk_is_a_clear_error_and_loses_nothing(tmp_path):
+    with prepared(tmp_path / "a.db", SECOND) as opened:
+        add(opened, 1)
+        with pytest.raises(DatabaseError, match="the disk is full"), opened.write() as connection:
+            connection.execute(text("PRAGMA max_page_count=1"))
+            connection.execute(titled.insert().values(id=2, title=func.zeroblob(10**6)))
+        assert rows(opened) == [(1,)]
+
+
+def test_an_unreachable_postgres_is_named_without_its_password():
+    port = free_port()
+    with closing(Database(f"postgresql://me:hunter2@127.0.0.1:{port}/shop?password=hunter2")) as opened:
+        assert str(opened) == f"postgresql://me@127.0.0.1:{port}/shop"
+        with pytest.raises(DatabaseUnavailable, match="is not available") as raised:
+            opened.prepare(FIRST)
+    assert "hunter2" not in str(raised.value)
+
+
+async def rings_across(location):
+    with closing(Database(location)) as listener, closing(Database(location)) as ringer:
+        async with listener.listen("topic") as bell:
+            ringer.ring("topic")
+            return await bell.wait(30)
+
+
+async def test_a_ring_reaches_another_connection(database):
+    assert await rings_across(database)
+
+
+async def test_a_ring_arrives_on_a_system_without_named_pipes(tmp_path, monkeypatch):
+    monkeypatch.delattr("os.mkfifo")
+    assert await rings_across(tmp_path / "a.db")
+
+
+async def test_a_ring_wakes_only_its_own_topic(tmp_path):
+    with closing(Database(tmp_path / "a.db")) as listener, closing(Database(tmp_path / "a.db")) as ringer:
+        async with listener.listen("one") as one, listener.listen("two") as two:
+            ringer.ring("two")
+            assert await two.wait(30) and not await one.wait(0)
+
+
+async def test_cancellation_does_not_cut_a_commit_short(tmp_path):
+    with prepared(tmp_path / "a.db") as opened:
+        with anyio.CancelScope() as scope:
+            scope.cancel()
+            await opened.run(add, opened, 1)
+        assert rows(opened) == [(1,)]

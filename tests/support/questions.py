@@ -1,0 +1,26 @@
+"""Questions for tests that write to the ledger directly."""
+
+from datetime import UTC, datetime, timedelta
+
+from askback import Question
+from askback.asking.call import new_id
+
+
+def question(**changes):
+    now = datetime.now(UTC)
+    usual = {
+        "id": new_id(),
+        "call_id": new_id(),
+        "number": 1,
+        "server": "shop",
+        "tool": "order",
+        "arguments": {"sku": "A"},
+        "principal": None,
+        "route": "inbox",
+        "message": "Order?",
+        "schema": {"type": "object", "properties": {"confirm": {"type": "boolean"}}, "required": ["confirm"]},
+        "url": None,
+        "asked_at": now,
+        "expires_at": now + timedelta(minutes=15),
+    }
+    return Question(**usual | changes)
