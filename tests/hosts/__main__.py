@@ -1,0 +1,19 @@
+"""`python -m tests.hosts [PYTEST ARGUMENTS]`: install Cline, then run the host tests with no network."""
+
+import os
+import sys
+
+from tests.hosts.cline import installed_cline
+
+installed_cline()
+unshare = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+pytest = [sys.executable, "-m", "pytest", "-m", "hosts", os.path.dirname(__file__), *sys.argv[1:]]
+try:
+    os.execvp(
+        unshare[0],
+        [*unshare, "sh", "-c", 'PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && exec "$@"', "sh", *pytest],
+    )
+except FileNotFoundError:
+    sys.exit(
+        "The host tests need Linux, with unshare and ip (on Debian: apt-get install util-linux iproute2)."
+    )
