@@ -41,6 +41,7 @@ class AnthropicModel(Model):
             api_key=endpoint.key,
             # The SDK adds /v1 itself, while most endpoints are advertised with it.
             base_url=endpoint.base_url.rstrip("/").removesuffix("/v1"),
+            http_client=endpoint.http_client(),
         )
 
     async def reply(self, system: str, tools: Sequence[ToolOffer], on_text: Callable[[str], None]) -> Reply:

@@ -64,7 +64,7 @@ class MCPClient:
             )
         self._provider = provider
         self._wanted = (model, base_url, api_key, max_tokens)
-        self._system = system or ""
+        self._system = _as_typed(system or "")
         self._max_steps = max_steps
         self._on_event = on_event or _log
         self._script = None if answers is None else Script(answers)
@@ -114,8 +114,7 @@ class MCPClient:
         loop = Loop(self._open_model(), self._toolbox, self._system, self._max_steps, self._on_event)
         self._is_busy = True
         try:
-            # Under an ASCII locale, what was typed in UTF-8 arrives as lone surrogates.
-            return await loop.turn(text.encode(errors="surrogateescape").decode(errors="replace"))
+            return await loop.turn(_as_typed(text))
         finally:
             self._is_busy = False
 
@@ -142,10 +141,17 @@ class MCPClient:
             self._trace.secrets.add([endpoint.key or ""])
 
             def record(direction: str, body: Json) -> None:
-                self._trace.record(f"model_{direction}", provider=provider, body=body)
+                # Each request repeats the whole history, so what is new in it goes first.
+                latest = {"latest": body["messages"][-1]} if direction == "request" else {}
+                self._trace.record(f"model_{direction}", **latest, body=body)
 
             self._model = open_model(provider, endpoint, record)
         return self._model
+
+
+def _as_typed(text: str) -> str:
+    """Under an ASCII locale, what was typed in UTF-8 arrives as lone surrogates."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _log(kind: EventKind, text: str) -> None:

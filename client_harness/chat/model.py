@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
+import httpx2
+
 from client_harness.errors import HarnessError
 
 Json = dict[str, Any]
@@ -72,6 +74,10 @@ class Endpoint:
             return ipaddress.ip_address(self.hostname).is_loopback
         except ValueError:
             return self.hostname == "localhost"
+
+    def http_client(self) -> httpx2.AsyncClient | None:
+        """None for the SDK's own, which would look for a local model on the user's proxy."""
+        return httpx2.AsyncClient(trust_env=False) if self.is_local else None
 
 
 class ModelError(HarnessError):

@@ -26,7 +26,9 @@ class OpenAIModel(Model):
     def __init__(self, endpoint: Endpoint, record: Callable[[str, Json], None]) -> None:
         super().__init__(endpoint, record)
         # The SDK insists on a key, also for a local model that has none.
-        self._client = openai.AsyncOpenAI(api_key=endpoint.key or "none", base_url=endpoint.base_url)
+        self._client = openai.AsyncOpenAI(
+            api_key=endpoint.key or "none", base_url=endpoint.base_url, http_client=endpoint.http_client()
+        )
 
     async def reply(self, system: str, tools: Sequence[ToolOffer], on_text: Callable[[str], None]) -> Reply:
         preamble = [{"role": "system", "content": system}] if system else []

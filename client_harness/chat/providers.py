@@ -9,6 +9,7 @@ from typing import NamedTuple
 from client_harness.chat.model import Endpoint, Json, Model
 from client_harness.errors import HarnessError
 from client_harness.hosts.entries import is_web_url
+from client_harness.masking import mask_urls
 
 
 class _Provider(NamedTuple):
@@ -87,13 +88,26 @@ def open_model(provider: str, endpoint: Endpoint, record: Callable[[str, Json], 
         raise HarnessError(
             f'The {provider} package is not installed. In the askback checkout: pip install ".[{provider}]"'
         )
+    kind = _model_class(provider)
+    try:
+        return kind(endpoint, record)
+    except (
+        ImportError,
+        ValueError,
+    ) as error:  # How the HTTP client refuses a SOCKS proxy that it cannot use.
+        raise HarnessError(
+            f"Cannot set up the connection; check ALL_PROXY and HTTPS_PROXY: {mask_urls(str(error))}"
+        ) from None
+
+
+def _model_class(provider: str) -> type[Model]:
     if provider == "anthropic":
         from client_harness.chat.anthropic_model import AnthropicModel
 
-        return AnthropicModel(endpoint, record)
+        return AnthropicModel
     from client_harness.chat.openai_model import OpenAIModel
 
-    return OpenAIModel(endpoint, record)
+    return OpenAIModel
 
 
 def _first_set(*variables: str) -> str | None:

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 import anyio
 import click
@@ -107,7 +108,11 @@ async def _ask(prompt: str) -> str | None:
 
 
 async def _piped_line() -> str | None:
-    line = await anyio.to_thread.run_sync(sys.stdin.buffer.readline, abandon_on_cancel=True)
+    # A thread blocked on an idle pipe would outlive Ctrl-C. Unbuffered, a line that waits is seen to wait.
+    stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+    with suppress(OSError, ValueError):  # A file is always ready, and Windows cannot wait for a pipe.
+        await anyio.wait_readable(stream.fileno())
+    line: bytes = await anyio.to_thread.run_sync(stream.readline, abandon_on_cancel=True)
     try:
         return line.decode("utf-8-sig") if line else None
     except UnicodeDecodeError:

@@ -80,7 +80,7 @@ def command(targets: tuple[str, ...], prompt: str | None, **given: Any) -> None:
             model = client.model  # A missing key is told before any server starts.
             await _connect(client, targets, connection)
             if prompt is None:
-                say(f"{model} has {len(client.tools)} tools. Type quit to leave.", err=True)
+                say(f"Model: {model}. Tools: {len(client.tools)}. Type quit to leave.", err=True)
                 await _converse(client, screen)
             else:
                 await _ask(client, screen, prompt)

@@ -11,7 +11,7 @@ from client_harness.hosts.checks import check_file
 from client_harness.hosts.display import counted, show_findings, show_outcome
 from client_harness.hosts.doctor import check_start
 from client_harness.hosts.known import Host
-from client_harness.hosts.registration import Change, apply, choose_file, with_servers
+from client_harness.hosts.registration import Change, apply, choose_file, refuse_taken_keys, with_servers
 from client_harness.hosts.servers import read_servers
 from client_harness.hosts.settings import SettingsFile
 from client_harness.output import print_json, say
@@ -73,6 +73,8 @@ def command(
         _print(with_servers(SettingsFile(Path(), host), host, servers))
         return
     file = choose_file(host, scope, config)
+    if name is None:
+        refuse_taken_keys(file, servers)
     planned = with_servers(file, host, servers)
     for server in [] if no_check else servers:
         _check(planned, str(server.name), host, trace)

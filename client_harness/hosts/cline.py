@@ -11,9 +11,10 @@ _Rule = tuple[Callable[[Any], bool], str]
 
 def _is_url(value: Any) -> bool:
     try:
-        return isinstance(value, str) and bool(urlsplit(value.strip()).scheme)
+        parts = urlsplit(value.strip() if isinstance(value, str) else "")
     except ValueError:
         return False
+    return bool(parts.scheme and (parts.netloc or parts.path))
 
 
 def _one_of(*words: str) -> _Rule:

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from client_harness.errors import HarnessError
@@ -60,9 +61,13 @@ async def check_start(file: SettingsFile, name: str, host: Host, trace: Trace) -
     except BadEntry as error:
         raise HarnessError(f'The entry "{name}" in {file.path} needs correcting first: {error}.') from None
     target = replace(Target.from_entry(entry), cwd=Path(entry.cwd or Path.home()))
-    report = await probe(
-        target, host, unactivated(environment_of(host)), _start_limit(file, entry, host), trace
+    start = partial(
+        probe, target, host, unactivated(environment_of(host)), _start_limit(file, entry, host), trace
     )
+    report = await start()
+    # A first start may compile or download what the host's will find ready.
+    if report.tools is not None and any(finding.code == "slow-start" for finding in report.findings):
+        report = await start()
     report.findings += check_tool_names(name, report.tools or [], host)
     return report
 
@@ -90,13 +95,8 @@ async def _examine_server(file: SettingsFile, name: str, host: Host, trace: Trac
 
 
 def _start_limit(file: SettingsFile, entry: ServerEntry, host: Host) -> float:
-    own = (
-        entry.timeout
-        if host is CLINE
-        else file.raw_entry(entry.name).get("startup_timeout_sec")
-        if host is CODEX
-        else None
-    )
+    settings = {CLINE.name: entry.timeout, CODEX.name: file.raw_entry(entry.name).get("startup_timeout_sec")}
+    own = settings.get(host.name)
     return own if isinstance(own, int | float) and own > 0 else host.start_limit
 
 
@@ -138,6 +138,8 @@ def _not_found(written: str, command: str) -> Finding:
             f"{command} is not executable.",
             'Name its interpreter as the command, and the file in "args".',
         )
+    elif written != written.strip(' "'):
+        cause, fix = "Command not found: it has spaces or quotes around it.", "Remove them."
     elif arguments and (shutil.which(program) or not os.path.dirname(program)):
         cause, fix = (
             f'Command not found: "{program} ..." is taken as the name of one program.',

@@ -168,7 +168,7 @@ def _transport(fields: _Fields, host: Host | None) -> Transport:
         if transport is None:
             raise BadEntry(f'its type "{declared}" is none of stdio, sse, streamableHttp and http')
         return transport
-    if fields.text("command"):
+    if fields.text("command") or ("command" in fields.raw and "url" not in fields.raw):
         return "stdio"
     if not (url := fields.text("url")):
         found = f" (its keys: {', '.join(fields.raw)})" if fields.raw else ""
@@ -179,7 +179,7 @@ def _transport(fields: _Fields, host: Host | None) -> Transport:
 
 def _process(fields: _Fields) -> dict[str, Any]:
     if not (command := fields.text("command")):
-        raise BadEntry('a stdio server needs a "command"')
+        raise BadEntry('a stdio server needs a "command" that is not empty')
     return {
         "command": command,
         "args": fields.texts("args"),

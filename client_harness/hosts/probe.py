@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -24,7 +25,7 @@ from client_harness.targets import Target
 from client_harness.tracing import Trace
 
 _LONGEST_OVERTIME = 10
-_ANY_HOST = Profile(version="2025-11-25", negotiates=True)
+_ANY_HOST = Profile(version="2025-11-25")
 _NO_FALLBACK_TO_SSE = (CLINE, CLAUDE_CODE, CODEX)
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[\w+=-]{16,}", re.ASCII)
 
@@ -62,9 +63,8 @@ def unactivated(environment: Mapping[str, str]) -> dict[str, str]:
     folders = environment.get("PATH", "").split(os.pathsep)
     kept = [folder for folder in folders if not any(Path(folder).is_relative_to(root) for root in roots)]
     dropped = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH")
-    return {name: value for name, value in environment.items() if name not in dropped} | {
-        "PATH": os.pathsep.join(kept)
-    }
+    rest = {name: value for name, value in environment.items() if name not in dropped}
+    return rest | {"PATH": os.pathsep.join(kept)}
 
 
 async def probe(
@@ -75,7 +75,7 @@ async def probe(
     witness.secrets.add_named(os.environ)
     witness.secrets.add(_secrets_of(target))
     patience = limit + min(limit, _LONGEST_OVERTIME)
-    profile = profiles().get(host.name, _ANY_HOST)
+    profile = replace(profiles().get(host.name, _ANY_HOST), negotiates=True)
     began = time.monotonic()
     try:
         with _as_host(environment):
@@ -160,7 +160,7 @@ def _judge_failure(message: str, target: Target, host: Host, missed_limit: float
             f"Sign in from {host.title}, or add an Authorization header.",
             "note",
         )
-    fix = "Check the URL and the headers, and that the server is running."
+    fix = "Start the server, or correct its entry."
     if target.transport == "sse" and url_transport(target.url) != "sse":
         fix += f' If it speaks streamable HTTP, set "type": "{host.types.get("streamable-http") or "http"}".'
     return Finding("unreachable", message, fix)

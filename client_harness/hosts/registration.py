@@ -9,9 +9,10 @@ from urllib.parse import urlsplit
 
 from client_harness.errors import HarnessError
 from client_harness.hosts.checks import has_wrong_encoding
-from client_harness.hosts.entries import declared_type, flatten, is_web_url
+from client_harness.hosts.entries import BadEntry, declared_type, flatten, is_web_url
 from client_harness.hosts.known import CODEX, Host
 from client_harness.hosts.saving import locked, save
+from client_harness.hosts.servers import BUNDLED, bundled_command, subject_of
 from client_harness.hosts.settings import SettingsFile
 from client_harness.targets import Target
 
@@ -63,18 +64,25 @@ def with_servers(file: SettingsFile, host: Host, servers: Sequence[Target]) -> S
     return SettingsFile(file.path, host, file.text) if has_wrong_encoding(file, host) else file
 
 
+def refuse_taken_keys(file: SettingsFile, servers: Sequence[Target]) -> None:
+    """A key that we made up must not cost the user another server. `time` and `orders` mean ours."""
+    for server in servers:
+        name = str(server.name)
+        is_ours = name in BUNDLED and set(bundled_command(name)) <= set(server.command)
+        identity = server.url or subject_of(server.command)
+        if name in file.places and not is_ours and _identity(file, name) not in (identity, None):
+            raise HarnessError(
+                f'{file.path} has another server named "{name}". '
+                f"Give --name with a new key, or --name {name} to replace it."
+            )
+
+
 def keys_of(file: SettingsFile, server: str) -> list[str]:
     """The key itself if the file has it, or else the keys of the entries with that script or URL."""
     if server in file.places:
         return [server]
-    entries = {name: flatten(raw) for name in file.places if isinstance(raw := file.raw_entry(name), dict)}
-    script = os.path.abspath(os.path.expanduser(server))
-    return [
-        name
-        for name, fields in entries.items()
-        if fields.get("url") == server
-        or (isinstance(fields.get("args"), list) and fields["args"][:1] == [script])
-    ]
+    wanted = (server, os.path.abspath(os.path.expanduser(server)))
+    return [name for name in file.places if _identity(file, name) in wanted]
 
 
 def without_servers(file: SettingsFile, names: Sequence[str]) -> SettingsFile:
@@ -95,6 +103,15 @@ def apply(file: SettingsFile, edit: Callable[[SettingsFile], SettingsFile], *, d
         return Change(
             current, after, save(file.path, after.text, after.encoding) if after != current else None
         )
+
+
+def _identity(file: SettingsFile, name: str) -> str | None:
+    """The URL, script or package of an entry, or None if it is too broken to have one."""
+    try:
+        entry = file.entry(name)
+    except BadEntry:
+        return None
+    return entry.url or subject_of([entry.command or "", *entry.args])
 
 
 def _read(path: Path, host: Host | None) -> SettingsFile:

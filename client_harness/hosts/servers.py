@@ -60,6 +60,12 @@ def bundled_command(name: str) -> list[str]:
     return [script] if script else [sys.executable, "-m", f"mcp_server_{name}"]
 
 
+def subject_of(command: Sequence[str]) -> str:
+    """The script or package that a command runs, without its version."""
+    subjects = (word for word in command[1:] if word[:1] != "-" and word not in _VAGUE_NAMES)
+    return re.sub(r"(?<=\w)(@|==)[\w.]+$", "", next(subjects, command[0]))
+
+
 def _split(words: Sequence[str]) -> list[_Named]:
     named: list[_Named] = []
     for word in words:
@@ -156,8 +162,7 @@ def _host_words(url: str) -> list[str]:
 
 def _command_words(command: list[str]) -> list[str]:
     """What might name the server, best first: the script or package, then the folders that it is in."""
-    subject = next((word for word in command[1:] if word[:1] != "-" and word not in _VAGUE_NAMES), command[0])
-    path = PurePath(re.sub(r"(?<=\w)(@|==)[\w.]+$", "", subject))
+    path = PurePath(subject_of(command))
     return [path.stem, *(folder.name for folder in path.parents), Path(command[0]).stem]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import locale
+import re
 import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,6 +21,7 @@ from client_harness.hosts.known import CODEX, Host, host_of
 MAX_BYTES = 64 * 1024 * 1024
 _SECTIONS = (("mcpServers",), ("servers",), ("mcp_servers",), ("mcp", "servers"))
 _LOOKALIKES = {"“": '"', "”": '"', "‘": '"', "’": '"', "'": '"', "，": ",", "：": ":", "｛": "{", "｝": "}"}
+_FENCE = "the ``` lines of a Markdown block do not belong in the file"
 
 
 class UnreadableSettings(HarnessError):
@@ -59,7 +61,7 @@ class SettingsFile:
         except tomllib.TOMLDecodeError as error:
             problem, _, place = str(error).rpartition(" (at ")
             place = place.rstrip(")").replace("end of document", f"line {len(self.text.splitlines())}")
-            raise self._unparsed(f"{place}: {problem}") from None
+            raise self._unparsed(f"{place}: {_pasted(self.text, place) or problem}") from None
         except (ValueError, RecursionError):
             raise self._unparsed("a value is nested too deeply, or a number is too long") from None
         if not isinstance(data, dict):
@@ -160,11 +162,22 @@ def _decode(path: Path, content: bytes) -> tuple[str, str]:
     raise UnreadableSettings(f"{path}, line {line}: the text is not UTF-8 or UTF-16. Save the file as UTF-8.")
 
 
+def _pasted(text: str, place: str) -> str | None:
+    """Why TOML stops at this line and column, if the cause is hard to see."""
+    line, *column = map(int, re.findall(r"\d+", place))
+    found = text.split("\n")[line - 1][column[0] - 1 :][:1] if column else ""
+    if found == "`":
+        return _FENCE
+    return f"TOML does not allow U+{ord(found):04X} here" if found and not " " <= found <= "~" else None
+
+
 def _explain(error: json.JSONDecodeError) -> str:
     """What is wrong, without quoting the line, which may hold a secret."""
     found = error.doc[error.pos : error.pos + 1]
     if found in _LOOKALIKES:
         return f"found {found} where JSON needs {_LOOKALIKES[found]}"
+    if found == "`":
+        return _FENCE
     if "escape" in error.msg:
         return "a backslash must be doubled, as in C:\\\\Users"
     if not found:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import zoneinfo
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,7 +36,7 @@ def check_time_server(target: Target, environment: Mapping[str, str], host_name:
         interpreter = command[: command.index("mcp_server_time") - 1]
         answer = _output([*interpreter, "-c", _WHICH_MODULE], env, target.cwd).splitlines()
         is_official, has_ours = json.loads(answer[-1]) if answer and answer[-1][:1] == "[" else (False, False)
-    switch = f"Run `askback-harness install {host_name} time --name {target.name}`"
+    switch = f"Run `{_install_command(target, host_name)}`"
     if is_official and has_ours:
         yield Finding(
             "shadowed",
@@ -56,6 +57,13 @@ def check_time_server(target: Target, environment: Mapping[str, str], host_name:
             "It uses zone data",
             "Run `pip install -U tzdata` in the server's Python.",
         )
+
+
+def _install_command(target: Target, host_name: str) -> str:
+    zone = re.search(r"--local-timezone[=\n](.+)", "\n".join(target.command))
+    words = ["askback-harness", "install", host_name, "time"]
+    words += [f"--local-timezone={zone[1]}"] if zone else []
+    return shlex.join(words if target.name == "time" else [*words, f"--name={target.name}"])
 
 
 def _stale(release: str | None, whose: str, fix: str) -> Iterator[Finding]:

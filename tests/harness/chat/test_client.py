@@ -8,6 +8,7 @@ from mcp.types import CallToolResult, ImageContent, TextContent
 
 from client_harness import HarnessError, Target, UnusedAnswer
 from tests.harness.chat.stand_in import KEY, Fail, Say
+from tests.support.processes import free_port
 
 pytestmark = pytest.mark.anyio
 only_openai = pytest.mark.parametrize("model", ["openai"], indirect=True)
@@ -221,3 +222,12 @@ async def test_an_answer_that_nobody_asked_for_is_a_failure(client_of, desk):
     with pytest.raises(UnusedAnswer):
         async with client_of(answers=["decline"]) as client:
             await client.connect_to_server(desk)
+
+
+async def test_a_local_model_is_reached_without_the_users_proxy(model, client_of, monkeypatch):
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    model.will(Say("Here."))
+    async with client_of() as client:
+        assert await client.process_query("Hi") == "Here."

@@ -68,6 +68,7 @@ def test_without_settings_it_says_how_to_begin(harness):
     [
         ("no-such-program", "full path"),
         ("sh -c true", 'arguments to "args"'),
+        (" sh", "spaces or quotes"),
         ("~/bin/server", "No shell expands"),
         ("./weather_server.py", "not executable"),
     ],
@@ -87,6 +88,14 @@ def test_a_command_that_only_an_activated_environment_has(doctor, script, monkey
 def test_slow_start_is_judged_by_the_entrys_own_timeout(doctor, tiny, seconds):
     found = doctor({"s": tiny(f"--sleep={seconds}", timeout=0.5)})
     assert found["slow-start"].startswith("problem") and "gives up after 0.5 s" in found["slow-start"]
+
+
+def test_codex_has_its_own_time_limit_and_list_of_variables(doctor, script, monkeypatch):
+    monkeypatch.setenv("MY_SETTING", "1")
+    entry = f"[mcp_servers.s]\ncommand = '{sys.executable}'\nargs = ['{script}', '--needs=MY_SETTING']\n"
+    assert list(doctor(entry, "codex")) == ["start-failed"]
+    assert doctor(entry + "env_vars = ['MY_SETTING']", "codex") == {}
+    assert "after 0.001 s" in doctor(entry + "startup_timeout_sec = 0.001", "codex")["slow-start"]
 
 
 def test_output_on_stdout(doctor, tiny):
@@ -151,8 +160,19 @@ def test_the_official_package_shadowing_ours_and_its_stale_system_zones(doctor, 
     script.rename(package / "__main__.py")
     (project / "tzdata.zi").write_text("# version 2025b\n")
     env = {"PYTHONPATH": str(package.parent), "PYTHONTZPATH": str(project)}
-    found = doctor({"time": {"command": sys.executable, "args": ["-m", "mcp_server_time"], "env": env}})
-    assert "install cline time" in found["shadowed"] and "2025b" in found["stale-zone-data"]
+    found = doctor(
+        {
+            "time": {
+                "command": sys.executable,
+                "args": ["-m", "mcp_server_time", "--local-timezone", "UTC"],
+                "env": env,
+            }
+        }
+    )
+    assert (
+        "install cline time --local-timezone=UTC`" in found["shadowed"]
+        and "2025b" in found["stale-zone-data"]
+    )
 
 
 def test_stale_zone_data_in_our_server(doctor, script, project, monkeypatch):

@@ -130,6 +130,8 @@ def test_a_broken_entry_says_why(tmp_path, entry, why):
         ("a.json", '{\n"a": 1，"b": 2}', "line 2, .*found ， where JSON needs ,"),
         ("a.json", '{\n"a": "C:\\Users"}', "line 2, .*backslash must be doubled"),
         ("a.json", '{"a": {\n}', "line 2, .*ends before"),
+        ("a.json", "```json\n{}\n```", "line 1, .*Markdown"),
+        ("a.toml", "a = 1\nb =\xa02", r"line 2, .*U\+00A0"),
         ("a.json", "[]", "must hold one object"),
         ("a.json", '{"mcpServers": [{"command": "c"}]}', "must map each server's name"),
         ("a.json", "[" * 100_000, "nested too deeply"),

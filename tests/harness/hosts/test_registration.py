@@ -17,14 +17,18 @@ def servers_in(path):
 
 
 def test_our_servers_get_short_keys_absolute_commands_and_their_own_flags(harness, cline_file, project):
+    patient = {"timeout": 120}
+    official = patient | {"command": "uvx", "args": ["mcp-server-time"]}
+    cline_file.write_text(json.dumps({"mcpServers": {"time": official, "orders": patient}}))
     done = harness("install", "cline", "time", "orders", "--local-timezone", "Asia/Shanghai", "--demo")
     assert done.exit_code == 0, done.output
     assert "Checked time: it starts" in done.output and "Checked orders: it starts" in done.output
     folder = Path(sys.executable).parent
     assert json.loads(cline_file.read_text()) == {
         "mcpServers": {
-            "time": {"command": str(folder / "askback-time"), "args": ["--local-timezone", "Asia/Shanghai"]},
-            "orders": {"command": str(folder / "askback-orders"), "args": ["--demo"]},
+            "time": patient
+            | {"command": str(folder / "askback-time"), "args": ["--local-timezone", "Asia/Shanghai"]},
+            "orders": patient | {"command": str(folder / "askback-orders"), "args": ["--demo"]},
         }
     }
     printed = harness("install", "cline", "orders", "--database", "shop.db", "time", "--hold=5", "--print")
@@ -69,7 +73,8 @@ def test_all_else_is_kept_and_a_second_run_changes_nothing(harness, script, clin
         '            "args": []\r\n        }\r\n    }\r\n}\r\n'
     )
     cline_file.write_bytes(original.encode())
-    done = harness("install", "cline", script)
+    assert 'another server named "weather"' in harness("install", "cline", script).stderr
+    done = harness("install", "cline", script, "--name", "weather")
     arguments = f'[\r\n                "{script}"\r\n            ]'
     written = original.replace('"old"', f'"{sys.executable}"').replace('"args": []', f'"args": {arguments}')
     assert cline_file.read_bytes() == written.encode()
@@ -95,7 +100,7 @@ def test_uninstall_gives_back_the_file_as_it_was(harness, script, cline_file):
 def test_a_nested_entry_stays_nested_when_its_transport_changes(harness, script, cline_file):
     old = {"transport": {"type": "sse", "url": URL, "headers": {"A": "b"}}, "timeout": 9, "disabled": True}
     cline_file.write_text(json.dumps({"mcpServers": {"weather": old}}))
-    assert "is disabled" in harness("install", "cline", script).stderr
+    assert "is disabled" in harness("install", "cline", script, "--name=weather").stderr
     transport = {"type": "stdio", "command": sys.executable, "args": [str(script)]}
     assert servers_in(cline_file)["weather"] == old | {"transport": transport}
 
