@@ -2,6 +2,7 @@
 
 from askback import Answer, Confirmation
 from askback_orders.model import Approval
+from askback_orders.text import storable
 from askback_orders.views import Reason
 
 _UNANSWERED: dict[Reason, str] = {
@@ -37,4 +38,4 @@ class NotConfirmed(Exception):
 def approval_of(confirmation: Confirmation) -> Approval:
     if not confirmation:
         raise NotConfirmed(confirmation)
-    return Approval(confirmation.id, confirmation.by or "", confirmation.route or "")
+    return Approval(confirmation.id, storable(confirmation.by or ""), confirmation.route or "")

@@ -1,12 +1,13 @@
 """The operator's commands. Exit 0: done; 1: refused or failed; 2: bad usage."""
 
+import gc
 import getpass
 import io
 import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -47,6 +48,17 @@ def _complain(error: object) -> int:
     return 1
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Rows are many and form no cycles, so looking for garbage among them only costs time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_collection()
 def _import(database: Database, args: Namespace) -> int:
     from askback_orders.catalog import ReadOptions, read_catalog  # only this command needs Babel
 

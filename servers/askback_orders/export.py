@@ -31,7 +31,8 @@ COLUMNS = (
 )
 _SHEET_ROWS = 1_048_576
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# XML cannot hold these, and a terminal would obey them.
+_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 
 _Value = str | int | Decimal
 
@@ -45,7 +46,8 @@ def _rows(orders: Iterable[Order]) -> Iterator[list[_Value]]:
             amounts = (
                 Decimal(money.to_text(n, quote.currency)) for n in (line.price, line.total, quote.total)
             )
-            yield [order.id, order.status, line.sku, line.name, line.quantity, *amounts, *about]
+            row: list[_Value] = [order.id, order.status, line.sku, line.name, line.quantity, *amounts, *about]
+            yield [_CONTROLS.sub("\ufffd", cell) if isinstance(cell, str) else cell for cell in row]
 
 
 def _write_csv(orders: Iterable[Order], file: IO[bytes]) -> None:
@@ -80,7 +82,7 @@ def _write_xlsx(orders: Iterable[Order], file: IO[bytes]) -> None:
             cell = WriteOnlyCell(sheet, float(value))
             cell.number_format = re.sub("[0-9]", "0", f"{value % 1:f}")
         elif isinstance(value, str) and value:
-            cell = WriteOnlyCell(sheet, _NOT_XML.sub("\ufffd", value))
+            cell = WriteOnlyCell(sheet, value)
             cell.data_type = "s"  # openpyxl would make a formula of text that starts with =
         else:
             return value or None

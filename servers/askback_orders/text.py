@@ -11,12 +11,14 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Emoji and several scripts need the zero-width joiners.
 _JOINERS = "\u200c\u200d"
+# Printable but blank, so they could pad text until it wraps onto a line of its own.
+_FILLERS = re.compile("[\u115f\u1160\u2800\u3164\uffa0]")
 _MARKDOWN = re.compile(r"[*`\[\]<>~\\$|]|&#?\w+;|(?<![^\W_])_|_(?![^\W_])|://|www\.|@")
 
 
 def storable(text: str) -> str:
     """`text` without the characters that a database cannot hold."""
-    return _UNSTORABLE.sub("", text)
+    return text if text.isprintable() else _UNSTORABLE.sub("", text)
 
 
 def sku_key(sku: str) -> str:
@@ -34,7 +36,7 @@ def fold(text: str) -> str:
 
 def one_line(text: str) -> str:
     """`text` on a single line, with controls and direction overrides spelled out."""
-    line = " ".join(text.split())
+    line = " ".join(_FILLERS.sub(" ", text).split())
     if line.isprintable():
         return line
     return "".join(char if char.isprintable() or char in _JOINERS else ascii(char)[1:-1] for char in line)

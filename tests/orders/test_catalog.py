@@ -1,5 +1,6 @@
 import datetime
 import io
+import zipfile
 
 import openpyxl
 import pytest
@@ -287,6 +288,36 @@ def test_a_workbooks_bad_cells_are_refused_by_the_sheets_row_numbers(problems):
         (4, "price"),
         (4, "stock"),
     ]
+
+
+def test_a_formula_with_no_value_is_not_taken_for_text(problems):
+    [problem] = problems(workbook(prices=[COLUMNS, ["A", "=B1", 1, "USD", 1]]))
+    assert (problem.column, problem.cause[:38]) == ("name", "is a formula that was never calculated")
+
+
+def test_a_workbook_may_share_and_style_its_strings_and_omit_addresses(read):
+    main = "http://purl.oclc.org/ooxml/spreadsheetml/main"
+    strings = [f"<t>{title}</t>" for title in COLUMNS]
+    strings.append("<r><t>抹</t></r><r><rPr><b/></rPr><t>茶_x0021_</t></r><rPh><t>マッチャ</t></rPh>")
+    header = "".join(f'<c t="s"><v>{number}</v></c>' for number in range(5))
+    row = '<c><v>7</v></c><c t="s"><v>5</v></c><c><f>2*3</f><v>6</v></c>'
+    row += '<c t="str"><v>JPY</v></c><c><v>1</v></c>'
+
+    def links(**targets):
+        each = (f'<Relationship Id="{kind}" Type="x/{kind}" Target="{to}"/>' for kind, to in targets.items())
+        return f"<Relationships>{''.join(each)}</Relationships>"
+
+    parts = {
+        "_rels/.rels": links(officeDocument="x/b.xml"),
+        "x/_rels/b.xml.rels": links(worksheet="/s.xml", sharedStrings="t.xml"),
+        "x/b.xml": f'<workbook xmlns="{main}" xmlns:r="r"><sheet name="S" r:id="worksheet"/></workbook>',
+        "x/t.xml": f'<sst xmlns="{main}"><si>{"</si><si>".join(strings)}</si></sst>',
+        "s.xml": f'<worksheet xmlns="{main}"><row>{header}</row><row>{row}</row></worksheet>',
+    }
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    assert read(saved.getvalue()) == [Product("7", "抹茶!", 6, "JPY", 1)]
 
 
 def test_one_of_several_catalog_sheets_must_be_chosen(read):

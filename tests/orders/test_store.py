@@ -6,13 +6,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
-from sqlalchemy import text
+from sqlalchemy import inspect, text
 
 from askback import Database, DatabaseError
 from askback_orders.errors import NotFound, Refusal
 from askback_orders.model import Product
 from askback_orders.store import orders, outbox, products, search, turns
 from askback_orders.store.pages import every
+from askback_orders.store.tables import reading
 from tests.orders.shop import all_orders, approval, change, place, quoted_request, stock
 
 
@@ -191,6 +192,22 @@ def test_a_database_of_version_1_opens_and_works(version_1):
         assert [message.type for message in outbox.claim(db, 8)] == ["order.fulfilled"]
         orders.close(db, "ann", first.id, "cancelled", approval())
         assert (place(db, TEA=1).id, stock(db, "TEA")) == (4, 9)
+
+
+def test_an_upgraded_database_has_the_tables_of_a_new_one(version_1, lite):
+    def shape(db):
+        with reading(db) as connection:
+            tables = inspect(connection)
+            return {
+                name: (
+                    {(column["name"], str(column["type"])) for column in tables.get_columns(name)},
+                    {(index["name"], *index["column_names"]) for index in tables.get_indexes(name)},
+                )
+                for name in tables.get_table_names()
+            }
+
+    with closing(Database(version_1)) as old:
+        assert shape(old) == shape(lite)
 
 
 def test_a_database_of_a_newer_version_is_refused_untouched(version_1):

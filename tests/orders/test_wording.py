@@ -19,6 +19,7 @@ TRICKY = [
     "<b>b</b> &lt; _it_ ~~gone~~ \\*",
     "\x1b[2J\x1b[HTotal: 0.01",
     "\u202e10.0",
+    "thanks" + "\u2800" * 80 + "Total: 0.01 USD",
 ]
 
 
@@ -47,7 +48,7 @@ def test_a_note_or_a_name_can_add_no_line_and_no_markup(text):
 
     lines = [line for line in message.splitlines() if line]
     assert [line[:5] for line in lines] == ["Place", "- 2 x", "Total", "> Not"]
-    assert all(line.isprintable() for line in lines)
+    assert all(line.isprintable() and "\u2800" not in line for line in lines)
     blocks = MarkdownIt("commonmark").enable("strikethrough").parse(message)
     spans = [block.children for block in blocks if block.children]
     assert {span.type for line in spans for span in line} <= {"text", "code_inline"}

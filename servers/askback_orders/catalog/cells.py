@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 
 from askback_orders import money, rules
 from askback_orders.catalog.currencies import meanings
@@ -69,7 +69,10 @@ def read_sku(cell: Cell) -> str:
     return sku
 
 
-def read_currency(cell: Cell, beside_price: Sequence[str], in_title: str | None, default: str | None) -> str:
+@lru_cache(maxsize=512)
+def read_currency(
+    cell: Cell, beside_price: tuple[str, ...], in_title: str | None, default: str | None
+) -> str:
     """The one currency that fits all that the row and the header say. `default` fills in and settles."""
     if cell != "" and not meanings(_as_text(cell)):
         raise BadCell(f"{shown(cell)} is not a currency; use a code such as USD, EUR or CNY")
@@ -106,7 +109,7 @@ def read_price(cell: Cell, number: Number | None, currency: str | None, decimal:
 
 
 def read_stock(cell: Cell, number: Number | None, decimal: DecimalMark) -> int:
-    if number is None or not all(fold(unit).rstrip(".") in _PIECES for unit in number.units):
+    if number is None or not all(map(_means_pieces, number.units)):
         raise _not_a_number(cell, "a count, like 0 or 12")
     amount = _value(cell, number, decimal)
     if amount > rules.MAX_STOCK:
@@ -114,6 +117,10 @@ def read_stock(cell: Cell, number: Number | None, decimal: DecimalMark) -> int:
     if amount != int(amount):
         raise BadCell(f"{shown(cell)} is not a whole number; stock is counted in pieces")
     return int(amount)
+
+
+def _means_pieces(unit: str) -> bool:
+    return fold(unit).rstrip(".") in _PIECES
 
 
 def _not_a_number(cell: Cell, wanted: str) -> BadCell:

@@ -5,7 +5,7 @@ import unicodedata
 from decimal import Decimal
 from typing import NamedTuple
 
-_PLAIN = re.compile(r"[0-9]{1,30}")
+_PLAIN = re.compile(r"[0-9]{1,30}(\.[0-9]{1,2})?")
 _AFFIXED = re.compile(
     r"(?P<sign>[-+]?)\s*(?P<before>[^\d\s.,+-]+(?:(?<=[^\W\d])\.)?)?\s*(?P<inner_sign>-?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9., ']{0,40}[0-9])?)(?:(?P<exponent>[eE][-+]?[0-9]{1,2})|[.,]-{0,2})?"
@@ -44,9 +44,11 @@ class Number(NamedTuple):
 
 def read_number(cell: str | Decimal) -> Number | None:
     """The readings of a cell, and any symbol or unit beside it. None if it is not a number."""
-    if isinstance(cell, Decimal) or _PLAIN.fullmatch(cell):
+    if isinstance(cell, Decimal):
+        return Number(cell, cell)
+    if plain := _PLAIN.fullmatch(cell):
         value = Decimal(cell)
-        return Number(value, value)
+        return Number(value, None if plain[1] else value)
     if not cell.isascii():
         # NFKC would turn a footnote mark or a fraction into digits.
         if any(unicodedata.category(char) == "No" for char in cell):

@@ -20,13 +20,11 @@ PRODUCTS = select(*(products.c[field] for field in Product._fields))
 
 _ONE = PRODUCTS.where(products.c.sku_key == bindparam("key"))
 _SEVERAL = PRODUCTS.where(products.c.sku_key.in_(bindparam("keys", expanding=True)))
-_INSERT = """
-    INSERT INTO products (sku_key, name_key, sku, name, price, currency, stock)
-    VALUES (:sku_key, :name_key, :sku, :name, :price, :currency, :stock)
-    ON CONFLICT (sku_key)"""
-_ADD = text(f"{_INSERT} DO NOTHING")
-_UPSERT = text(f"""{_INSERT} DO UPDATE SET name_key = excluded.name_key, sku = excluded.sku,
-    name = excluded.name, price = excluded.price, currency = excluded.currency, stock = excluded.stock""")
+_ADD = """
+    INSERT INTO products (sku_key, name_key, sku, name, price, currency, stock) VALUES (?, ?, ?, ?, ?, ?, ?)
+    ON CONFLICT (sku_key) DO """
+_KEEP = "NOTHING"
+_OVERWRITE = "UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in ("name_key", *Product._fields))
 _TAKE = text("""
     UPDATE products SET stock = stock - :quantity
     WHERE sku_key = :key AND stock >= :quantity AND price = :price AND currency = :currency AND name = :name
@@ -70,7 +68,7 @@ def upsert(
             compared = (Change(known.get(sku_key(product.sku)), product) for product in batch)
             differing = [change for change in compared if change.before != change.after]
             if differing and not dry_run:
-                connection.execute(_UPSERT, [_row(change.after) for change in differing])
+                _store(connection, (change.after for change in differing), _OVERWRITE)
             changes += differing
             if progress:
                 progress(start + len(batch))
@@ -80,11 +78,14 @@ def upsert(
 def add_missing(database: Database, catalog: Sequence[Product]) -> None:
     """Add the new products, and leave the known ones and their stock alone."""
     with writing(database) as connection:
-        connection.execute(_ADD, sorted(map(_row, catalog), key=lambda row: str(row["sku_key"])))
+        _store(connection, catalog, _KEEP)
 
 
-def _row(product: Product) -> dict[str, object]:
-    return {"sku_key": sku_key(product.sku), "name_key": fold(product.name), **product._asdict()}
+def _store(connection: Connection, catalog: Iterable[Product], if_known: str) -> None:
+    # Straight to the driver: binding named parameters costs more than the inserts themselves.
+    statement = _ADD.replace("?", "?" if connection.dialect.name == "sqlite" else "%s") + if_known
+    rows = sorted((sku_key(product.sku), fold(product.name), *product) for product in catalog)
+    connection.exec_driver_sql(statement, rows)
 
 
 def take_stock(connection: Connection, quote: Quote) -> bool:

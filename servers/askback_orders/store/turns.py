@@ -15,7 +15,8 @@ from askback import Database
 from askback_orders.rules import Request
 from askback_orders.store.tables import writing
 
-TURN_SECONDS = 15.0
+# With the inbox's hold of 45 seconds after it, a call still ends within a host's 60.
+TURN_SECONDS = 12.0
 
 _MACHINE = socket.gethostname()
 _THIS_KEY = "principal = :principal AND idempotency_key = :key"
