@@ -83,6 +83,7 @@ def read_verdict(results: Path, scenario, prefix=""):
         for check in checks
         if check["status"] in ("FAILURE", "WARNING")
     ]
-    if not problems and not statuses["SUCCESS"]:
+    own_checks = [check for check in checks if check["id"] != "wire-schema-valid"]  # added to every scenario
+    if not problems and not any(check["status"] == "SUCCESS" for check in own_checks):
         problems.append("The scenario checked nothing.")
     return Verdict(scenario, statuses, problems)

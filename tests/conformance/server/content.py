@@ -5,9 +5,11 @@ import json
 import struct
 import wave
 import zlib
+from typing import Annotated
 
 from mcp.server.mcpserver.prompts.base import UserMessage
 from mcp.types import Completion, EmbeddedResource, TextResourceContents
+from pydantic import Field
 
 from askback import Audio, Image, ToolError
 
@@ -68,6 +70,11 @@ def add_tools(mcp):
         data = json.dumps({"test": "data", "value": 123})
         resource = embedded("test://mixed-content-resource", data, "application/json")
         return ["Multiple content types test:", PICTURE, resource]
+
+    @mcp.tool()
+    def echo_region(region: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Region"})]):
+        """Return an argument that the host must repeat in a header."""
+        return region
 
     @mcp.tool()
     def test_error_handling():
