@@ -55,9 +55,12 @@ class Context(mcpserver.Context[LifespanContextT, RequestT], Generic[LifespanCon
 
         return await self._ask(Prompt(message, form=Form.of(schema)))
 
-    async def confirm(self, message: str) -> Confirmation:
-        """Ask for a yes. The result is truthy only if the person accepted with `confirm` set to true."""
-        answer = await self._ask(Prompt(message, form=_confirmation_form()))
+    async def confirm(self, message: str, *, subject: str | None = None) -> Confirmation:
+        """Ask for a yes. The result is truthy only if the person accepted with `confirm` set to true.
+
+        `subject` is any text by which `open_questions` can find this one. The person does not see it.
+        """
+        answer = await self._ask(Prompt(message, form=_confirmation_form(), subject=subject))
         return Confirmation(
             action=answer.action,
             id=answer.id,
@@ -81,9 +84,9 @@ class Context(mcpserver.Context[LifespanContextT, RequestT], Generic[LifespanCon
         if self._call:
             self._call.summary = outcome
 
-    async def open_questions(self) -> list[Question]:
-        """The questions that this principal's other calls to this server have open, in any process."""
-        return await self._call.desk.questioner.open_beside(self._call) if self._call else []
+    async def open_questions(self, subject: str | None = None) -> list[Question]:
+        """The open questions of this principal's other calls to this server, in any process."""
+        return await self._call.desk.questioner.open_beside(self._call, subject) if self._call else []
 
     @property
     def principal(self) -> str | None:

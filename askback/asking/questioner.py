@@ -88,6 +88,7 @@ class Questioner:
             message=prompt.message,
             schema=params.get("requestedSchema"),
             url=prompt.url,
+            subject=prompt.subject,
             asked_at=now,
             expires_at=now + timedelta(seconds=self._settings.question_ttl),
         )
@@ -199,9 +200,11 @@ class Questioner:
         finally:
             self.leases.release(call)
 
-    async def open_beside(self, call: Call) -> list[Question]:
+    async def open_beside(self, call: Call, subject: str | None) -> list[Question]:
         request = call.request
-        found = await patiently(self._database, views.open_in_server, request.server, request.principal or "")
+        found = await patiently(
+            self._database, views.open_in_server, request.server, request.principal or "", subject
+        )
         return [question for question in found if question.call_id != call.id]
 
 

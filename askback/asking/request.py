@@ -25,6 +25,7 @@ class Prompt:
     form: "Form | None" = None
     url: str | None = None
     elicitation_id: str | None = None
+    subject: str | None = None
 
 
 def signed_in_principal() -> str | None:

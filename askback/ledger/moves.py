@@ -67,6 +67,7 @@ def ask(database: Database, question: Question, fingerprint: str, join_key: str 
                     "message": question.message,
                     "form": question.schema,
                     "url": question.url,
+                    "subject": question.subject,
                     "asked_at": now,
                     "expires_at": question.expires_at.timestamp(),
                     "state": "open",

@@ -53,6 +53,7 @@ class Question:
     url: str | None
     asked_at: datetime
     expires_at: datetime
+    subject: str | None = None
     state: QuestionState = "open"
     action: Action | None = None
     content: dict[str, Any] | None = None

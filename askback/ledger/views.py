@@ -6,7 +6,7 @@ Each first reaps, so that a dead process's question never looks open.
 import time
 from typing import Any
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, Select, bindparam, select
 
 from askback.ledger.moves import open_ledger, reap
 from askback.ledger.records import Outcome, Progress, Question
@@ -22,6 +22,10 @@ from askback.ledger.tables import (
 from askback.storage.database import Database
 
 RECENT = 3600.0
+# Usually there is none, and this spares a confirmation the cost of reaping.
+_ANY_OPEN_ON_SUBJECT = select(questions.c.id).where(
+    questions.c.closed_at.is_(None), questions.c.subject == bindparam("subject")
+)
 
 
 def _fresh(database: Database) -> Database:
@@ -60,10 +64,16 @@ def _still_open() -> Select[Any]:
     return unanswered.order_by(questions.c.asked_at)
 
 
-def open_in_server(database: Database, server: str, principal: str) -> list[Question]:
+def open_in_server(database: Database, server: str, principal: str, subject: str | None) -> list[Question]:
+    query = _still_open().where(calls.c.server == server)
+    if subject is not None:
+        open_ledger(database)
+        with database.read() as connection:
+            if connection.execute(_ANY_OPEN_ON_SUBJECT, {"subject": subject}).first() is None:
+                return []
+        query = query.where(questions.c.subject == subject)
     with _fresh(database).read() as connection:
-        rows = connection.execute(_of(principal, _still_open().where(calls.c.server == server)))
-        return [question_of(row) for row in rows]
+        return [question_of(row) for row in connection.execute(_of(principal, query))]
 
 
 def open_in_inbox(database: Database, principal: str | None) -> list[Question]:

@@ -1,0 +1,252 @@
+"""`make soak`: two order servers on PostgreSQL, under load and faults, all on loopback.
+
+Each wave opens its questions, and only then sends every answer twice at once, to random workers.
+During one wave a worker is killed and started again; during another, PostgreSQL crashes and restarts.
+Linux only: it reads /proc.
+"""
+
+import argparse
+import asyncio
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sqlalchemy import text
+
+from askback import Database, Inbox, QuestionClosed
+from askback.ledger import moves
+from askback.signin import tokens
+from benchmarks.clients import YES, Http, resident_kb, retry
+from tests.support.postgres import Cluster
+from tests.support.processes import http_server
+
+ORDERS = [sys.executable, "-m", "mcp_server_orders"]
+USERS = ["ann", "bo", "chen", "dee"]
+PRODUCTS, STOCK = 200, 10_000
+HANGING = 120
+checks = []
+
+
+def check(holds, claim):
+    print(f"{'ok    ' if holds else 'FAILED'} {claim}", flush=True)
+    checks.append(bool(holds))
+
+
+@dataclass
+class Attempt:
+    note: str
+    user: str
+    sku: str
+    approves: bool
+    asked: dict = field(default_factory=dict)
+    replies: list = field(default_factory=list)
+
+    @property
+    def params(self):
+        arguments = {"items": [{"sku": self.sku, "quantity": 1}], "note": self.note}
+        return {"name": "create_order", "arguments": arguments}
+
+    def ending(self, reply):
+        result = reply.get("result") or {"content": [{"text": reply["error"]["message"]}]}
+        if status := result.get("structuredContent", {}).get("status"):
+            return status
+        words = result["content"][0]["text"]
+        known = [kind for kind in ("before any answer", "outcome is unknown") if kind in words]
+        return f"interrupted, {known[0]}" if known else words[:120]
+
+
+class Fleet:
+    def __init__(self, stack, location):
+        self._stack = stack
+        self._env = {"ASKBACK_DATABASE": location, "ASKBACK_AUTH": "tokens", "ASKBACK_STATELESS": "1"}
+        self.database = stack.enter_context(closing(Database(location)))
+        self.tokens = {user: tokens.issue(self.database, user)[1] for user in USERS}
+        self.workers = [self._start(), self._start()]
+        self.random = random.Random(8)
+        self.slowest = 0.0
+        self._idle = defaultdict(list)
+
+    def _start(self, port=None):
+        return self._stack.enter_context(http_server(ORDERS, self._env, port))
+
+    def replace_a_worker(self):
+        self.workers[0].process.kill()
+        self.workers[0].process.wait()
+        self.workers[0] = self._start(self.workers[0].port)
+
+    def memory(self):
+        return [resident_kb(worker.process.pid) for worker in self.workers]
+
+    async def call(self, user, params):
+        """As a balancer does: pick a worker, and another if that one is down."""
+        began = time.monotonic()
+        async with asyncio.timeout(HANGING):
+            while True:
+                port = self.random.choice(self.workers).port
+                idle = self._idle[port, user]
+                client = idle.pop() if idle else Http(port, token=self.tokens[user])
+                try:
+                    reply = await client.call(params)
+                except (OSError, EOFError):
+                    await asyncio.sleep(0.05)
+                    continue
+                idle.append(client)
+                self.slowest = max(self.slowest, time.monotonic() - began)
+                return reply
+
+    def rows(self, query):
+        with self.database.read() as connection:
+            return connection.execute(text(query)).all()
+
+
+async def for_each(attempts, work, at_once=24):
+    queue = iter(attempts)
+
+    async def lane():
+        for attempt in queue:
+            await work(attempt)
+
+    await asyncio.gather(*(lane() for _ in range(at_once)))
+
+
+async def wave(fleet, name, size, fault=None):
+    """Returns the attempts, how many questions were open at once, and the workers' memory then."""
+    attempts = [
+        Attempt(f"{name}-{n}", fleet.random.choice(USERS), f"P{fleet.random.randrange(PRODUCTS)}", n < size)
+        for n in range(size + size // 20)
+    ]
+    fleet.random.shuffle(attempts)
+
+    async def open_question(attempt):
+        attempt.asked = (await fleet.call(attempt.user, attempt.params))["result"]
+        assert attempt.asked["resultType"] == "input_required", attempt.asked
+
+    async def answer(attempt):
+        if fault and attempt is attempts[len(attempts) // 2]:
+            faults.append(asyncio.create_task(asyncio.to_thread(fault)))
+        if not attempt.approves:  # the accepts that follow must change nothing
+            await fleet.call(attempt.user, retry(attempt.params, attempt.asked, {"action": "decline"}))
+        twice = (fleet.call(attempt.user, retry(attempt.params, attempt.asked, YES)) for _ in range(2))
+        attempt.replies = await asyncio.gather(*twice)
+
+    faults = []
+    await for_each(attempts, open_question)
+    ((open_at_once,),) = fleet.rows("SELECT count(*) FROM askback_questions WHERE state = 'open'")
+    memory = fleet.memory()
+    await for_each(attempts, answer)
+    await asyncio.gather(*faults)
+    endings = Counter(attempt.ending(attempt.replies[0]) for attempt in attempts)
+    print(
+        f"wave {name}: {open_at_once} open, {[kb // 1024 for kb in memory]} MB, {dict(endings)}", flush=True
+    )
+    return attempts, open_at_once, memory
+
+
+def audit(fleet, attempts):
+    stored = Counter(note for (note,) in fleet.rows("SELECT note FROM orders"))
+    told = {attempt.note: {attempt.ending(reply) for reply in attempt.replies} for attempt in attempts}
+    approved = {attempt.note for attempt in attempts if attempt.approves}
+    placed = {note for note, endings in told.items() if "placed" in endings}
+    unknown = {note for note, endings in told.items() if "interrupted, outcome is unknown" in endings}
+    untold = stored.keys() - placed
+    differing = [
+        attempt for attempt in attempts if len({str(reply.get("result")) for reply in attempt.replies}) > 1
+    ]
+    expected = {
+        "placed",
+        "not_confirmed",
+        "interrupted, before any answer",
+        "interrupted, outcome is unknown",
+    }
+    check(
+        max(stored.values()) == 1, f"no double order among {len(stored)}, from {len(approved)} confirmations"
+    )
+    check(placed <= stored.keys(), f"none of the {len(placed)} acknowledged orders is lost")
+    check(
+        stored.keys() <= approved, f"no order for the {len(attempts) - len(approved)} declined, then accepted"
+    )
+    check(untold <= unknown, f"each of the {len(untold)} unacknowledged orders was reported as unknown")
+    check(not differing, f"both copies of an answer got the same reply ({len(differing)} differ)")
+    check(set().union(*told.values()) <= expected, "every reply is a result or a notice of interruption")
+    ((left,),) = fleet.rows("SELECT sum(stock) FROM products")
+    check(left == PRODUCTS * STOCK - stored.total(), "the stock matches the orders")
+    moves.reap(fleet.database)
+    ((running,),) = fleet.rows("SELECT count(*) FROM askback_calls WHERE state = 'running'")
+    check(running == 0, f"no call is left hanging ({running} running; slowest reply {fleet.slowest:.1f} s)")
+
+
+async def trespass(fleet):
+    """One user tries everything on another's question and order."""
+    own = Attempt("private", "ann", "P0", True)
+    own.asked = (await fleet.call("ann", own.params))["result"]
+    tries = [await fleet.call("bo", retry(own.params, own.asked, YES))]
+    ((question_id,),) = fleet.rows("SELECT id FROM askback_questions WHERE state = 'open'")
+    async with Inbox(fleet.database, principal="bo") as inbox:
+        (refusal,) = await asyncio.gather(inbox.answer(question_id, "decline"), return_exceptions=True)
+        unseen = await inbox.get(question_id) is None and isinstance(refusal, QuestionClosed)
+    order = (await fleet.call("ann", retry(own.params, own.asked, YES)))["result"]["structuredContent"][
+        "order"
+    ]
+    for tool in ("get_order", "cancel_order"):
+        tries.append(await fleet.call("bo", {"name": tool, "arguments": {"order_id": order["id"]}}))
+    listed = (await fleet.call("bo", {"name": "list_orders", "arguments": {}}))["result"]["structuredContent"]
+    refused = all("error" in reply or reply["result"].get("isError") for reply in tries)
+    hidden = order["id"] not in [seen["id"] for seen in listed["orders"]]
+    check(refused and unseen and hidden, "one user's attempts on another's question and order all fail")
+
+
+async def soak(fleet, cluster, waves, size):
+    def restart_database():
+        cluster.stop("immediate")
+        time.sleep(3)
+        cluster.start()
+
+    faults = {waves // 3: fleet.replace_a_worker, 2 * waves // 3: restart_database}
+    attempts, _, _ = await wave(fleet, "warm-up", 60)
+    at_rest, peaks = sum(fleet.memory()), []
+    for number in range(1, waves + 1):
+        done, open_at_once, memory = await wave(fleet, number, size, faults.get(number))
+        attempts += done
+        peaks.append((open_at_once, memory))
+    audit(fleet, attempts)
+    await trespass(fleet)
+
+    check(
+        min(count for count, _ in peaks) >= size, f"at least {size} questions were open at once in every wave"
+    )
+    each = (sum(peaks[0][1]) - at_rest) / peaks[0][0]
+    check(each < 50, f"{each:.0f} KB for each open question")
+    # Of the worker that is never killed, from the wave in which the other's death left it the most to do.
+    settled, last = peaks[waves // 3][1][1], peaks[-1][1][1]
+    check(
+        last < settled * 1.03, f"no growth from wave to wave ({settled // 1024} MB, then {last // 1024} MB)"
+    )
+    check(not any("Traceback" in worker.log for worker in fleet.workers), "no traceback in the workers' logs")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--waves", type=int, default=10, choices=range(4, 51), metavar="4..50")
+    parser.add_argument("--size", type=int, default=1000, choices=range(100, 2001), metavar="100..2000")
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        cluster = stack.enter_context(Cluster(durable=True))
+        location = cluster.new_database()
+        catalog = Path(stack.enter_context(tempfile.TemporaryDirectory()), "catalog.csv")
+        rows = "".join(f"P{n},Product {n},1.50,CNY,{STOCK}\n" for n in range(PRODUCTS))
+        catalog.write_text(f"sku,name,price,currency,stock\n{rows}")
+        subprocess.run([*ORDERS, "import", catalog, "--database", location], check=True, capture_output=True)
+        fleet = Fleet(stack, location)
+        asyncio.run(asyncio.wait_for(soak(fleet, cluster, options.waves, options.size), 3600))
+    print(f"{sum(checks)} passed, {len(checks) - sum(checks)} failed")
+    return int(not all(checks))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
