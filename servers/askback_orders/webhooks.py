@@ -56,6 +56,8 @@ class Sender:
             raise SettingsError(
                 f"--webhook cannot be used; check it, and any proxy in the environment. {error}"
             ) from None
+        # It would log each request's URL, which is often a secret.
+        logging.getLogger("httpx2").setLevel(logging.WARNING)
         self._secrets = secrets
         self._sending = anyio.Lock()
         self._gone = False

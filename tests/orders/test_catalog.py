@@ -75,6 +75,8 @@ WESTERN = [
     "Größe 5",
     "Crème brûlée",
     "Ação",
+    "Etiopía",
+    "äöü",
     "Jalapeño",
     "ÉCLAIR",
     "Chef’s knife",

@@ -29,7 +29,8 @@ def sending(db, url, secrets=()):
     return sender.running(db)
 
 
-async def test_each_event_arrives_signed_and_from_any_process(db, command):
+async def test_each_event_arrives_signed_and_from_any_process(db, command, caplog):
+    caplog.set_level("INFO")
     place(db, JAS=1)  # before webhooks were on
     with Receiver() as receiver:
         async with in_process(db, webhook=receiver.url) as host:
@@ -49,6 +50,7 @@ async def test_each_event_arrives_signed_and_from_any_process(db, command):
     assert placed.is_signed_with(secret)
     assert not placed.is_signed_with(signing.new_secret())
     assert placed.id != fulfilled.id
+    assert receiver.url not in caplog.text
     assert abs(int(placed.headers["webhook-timestamp"]) - time.time()) < 300
 
 

@@ -3,7 +3,7 @@
 import codecs
 import re
 import unicodedata
-from collections import Counter
+from collections.abc import Callable
 from itertools import islice
 
 from askback_orders.errors import BadRows, Problem, Refusal
@@ -66,13 +66,13 @@ def _narrow(data: bytes) -> str:
     # Other encodings seldom form valid UTF-8 by chance, so a few bad bytes among good ones are damage.
     if good >= 2 * bad:
         return "utf-8"
-    chinese = _chinese_score(_attempt(data, "gb18030"))
-    western = _western_score(_attempt(data, "windows-1252"))
+    chinese = _score(_attempt(data, "gb18030"), _as_chinese)
+    western = _score(_attempt(data, "windows-1252"), _as_western)
     if max(chinese, western) >= _CONVINCING and abs(chinese - western) >= _CLEAR_LEAD:
         if western > chinese:
             return "windows-1252"
         # Big5 also decodes as GB18030, into rarer characters.
-        if chinese >= _chinese_score(_attempt(data, "big5")):
+        if chinese >= _score(_attempt(data, "big5"), _as_chinese):
             return "gb18030"
     raise Refusal(_doubt(data))
 
@@ -85,49 +85,43 @@ def _attempt(data: bytes, encoding: str) -> str:
         return ""
 
 
-def _stretches(text: str) -> Counter[tuple[str, str, str]]:
-    found = islice(_STRETCH.finditer(text), _SAMPLE_STRETCHES)
-    return Counter((match[1], match[2], match[3]) for match in found)
+def _score(text: str, rate: Callable[[str, str, str], float]) -> float:
+    """From 0 to 1: how natural the non-ASCII stretches are, each weighed by its length."""
+    found = [match.groups() for match in islice(_STRETCH.finditer(text), _SAMPLE_STRETCHES)]
+    size = sum(len(stretch) for _, stretch, _ in found)
+    return sum(rate(before, stretch, after) * len(stretch) for before, stretch, after in found) / (size or 1)
 
 
-def _is_everyday(ideograph: str) -> bool:
-    """Whether it is in GB 2312, or among the common characters that come first in Big5."""
-    return bool(ideograph.encode("gb2312", "ignore")) or b"" < ideograph.encode("big5", "ignore") < b"\xc7"
+def _as_chinese(before: str, stretch: str, after: str) -> float:
+    if len(stretch) == 1 and _is_ideograph(stretch) and (before or after):
+        # "T恤" is a word, but an accent and the letter after it also decode as one ideograph.
+        inside_word = before and after[:1].islower()
+        return float(not inside_word and bool(stretch.encode("gb2312", "ignore")))
+    return sum(map(_commonness, stretch)) / len(stretch)
 
 
-def _chinese_score(text: str) -> float:
-    """From 0 to 1: how much of the non-ASCII text is what a Chinese writer would type."""
-    score, count = 0.0, 0
-    for (before, stretch, after), times in _stretches(text).items():
-        count += times * len(stretch)
-        inside_word = len(stretch) == 1 and bool(before) and after[:1].islower()
-        for char in stretch:
-            if unicodedata.category(char) in ("Co", "Cn", "Cc"):
-                continue
-            if not "\u4e00" <= char <= "\u9fff" or (not inside_word and _is_everyday(char)):
-                score += times
-            elif not (len(stretch) == 1 and (before or after)):
-                score += times * 0.4
-    return score / count if count else 0.0
+def _is_ideograph(char: str) -> bool:
+    return "\u4e00" <= char <= "\u9fff"
 
 
-def _western_score(text: str) -> float:
-    """From 0 to 1: how much of the non-ASCII text is accents in words, or lone symbols."""
-    score, count = 0, 0
-    for (before, stretch, after), times in _stretches(text).items():
-        count += times * len(stretch)
-        if _is_western(before, stretch, after):
-            score += times * len(stretch)
-    return score / count if count else 0.0
+def _commonness(char: str) -> float:
+    if not _is_ideograph(char):
+        return float(unicodedata.category(char) not in ("Co", "Cn", "Cc"))
+    # Both character sets put their everyday characters first.
+    simplified, traditional = char.encode("gb2312", "ignore"), char.encode("big5", "ignore")
+    if b"" < simplified < b"\xd8" or b"" < traditional < b"\xc7":
+        return 1.0
+    return 0.6 if simplified else 0.3
 
 
-def _is_western(before: str, stretch: str, after: str) -> bool:
+def _as_western(before: str, stretch: str, after: str) -> float:
     letters = stretch.strip(_WESTERN_PUNCTUATION)
     if len(stretch) == 1 or not letters:
-        return True
+        return 1.0
     word = before + letters + after
-    in_word = word.isalpha() and len(before + after) >= len(letters)
-    return len(letters) <= 3 and in_word and (word[1:].islower() or word.isupper())
+    if len(letters) > 3 or not word.isalpha() or not (word[1:].islower() or word.isupper()):
+        return 0.0
+    return 1.0 if len(before + after) >= len(letters) else 0.75
 
 
 def _doubt(data: bytes) -> str:
