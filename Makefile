@@ -24,7 +24,7 @@ test-outside: $(VENV)/has-dev
 
 # Installs the real Cline from npm. Needs Linux, Node and Chromium.
 test-hosts: $(VENV)/has-dev
-	$(BIN)/pytest -m hosts
+	$(BIN)/python -m tests.hosts
 
 conformance: $(VENV)/has-dev
 	$(BIN)/python -m tests.conformance.run

@@ -1,4 +1,4 @@
-"""Times one whole confirmation test (new database, connect, confirm, close) in-process and as a subprocess."""
+"""Times a whole confirmation test, from a new database to closing, in-process and as a subprocess."""
 
 import json
 import runpy
