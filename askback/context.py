@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from mcp.server import mcpserver
 from mcp.server.context import LifespanContextT, RequestT, ServerRequestContext
+from mcp_types import LoggingLevel
 from pydantic import BaseModel
 
 from askback.answers import Accepted, Answer, Cancelled, Confirmation, Declined
 from askback.asking.call import Call, current_call, unasked
 from askback.asking.request import Prompt, signed_in_principal
 from askback.ledger.records import Question
+from askback.preferences import wants_log
 
 if TYPE_CHECKING:
     from askback.forms import Form
@@ -87,6 +89,11 @@ class Context(mcpserver.Context[LifespanContextT, RequestT], Generic[LifespanCon
     async def open_questions(self, subject: str | None = None) -> list[Question]:
         """The open questions of this principal's other calls to this server, in any process."""
         return await self._call.desk.questioner.open_beside(self._call, subject) if self._call else []
+
+    async def log(self, level: LoggingLevel, data: Any, *, logger_name: str | None = None) -> None:
+        """Send a log message to the host, unless it is below the level that the host has set."""
+        if wants_log(self.session, level):
+            await self.session.send_log_message(level, data, logger_name, related_request_id=self.request_id)
 
     @property
     def principal(self) -> str | None:

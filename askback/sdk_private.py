@@ -3,13 +3,16 @@
 from typing import Any
 
 from mcp.server._malformed import check_request_id, error_reply, recover_request_id
+from mcp.server._otel import OpenTelemetryMiddleware
 from mcp.server.auth.provider import TokenVerifier
+from mcp.server.connection import Connection
 from mcp.server.lowlevel.server import Server
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.tools import Tool
 from mcp.server.session import ServerSession
+from mcp.server.subscriptions import SubscriptionBus
 
-__all__ = ["check_request_id", "error_reply", "recover_request_id"]
+__all__ = ["OpenTelemetryMiddleware", "check_request_id", "error_reply", "recover_request_id"]
 
 
 def lowlevel(server: MCPServer[Any]) -> Server[Any]:
@@ -22,10 +25,18 @@ def tool_named(server: MCPServer[Any], name: str) -> Tool | None:
 
 def context_parts(server: MCPServer[Any], context: Context[Any, Any] | None) -> dict[str, Any]:
     """The arguments that make an equal `Context`."""
-    parts: dict[str, Any] = {"mcp_server": server, "subscriptions": server._subscriptions}
+    parts: dict[str, Any] = {"mcp_server": server, "subscriptions": subscription_bus(server)}
     if context is not None:
         parts |= {"request_context": context._request_context, "input_params": context._input_params}
     return parts
+
+
+def subscription_bus(server: MCPServer[Any]) -> SubscriptionBus:
+    return server._subscriptions
+
+
+def connection(session: ServerSession) -> Connection:
+    return session._connection
 
 
 def was_cancelled(session: ServerSession) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 from mcp.server import mcpserver
-from mcp.server.context import ServerRequestContext
+from mcp.server.context import ServerMiddleware, ServerRequestContext
 from mcp.server.lowlevel.helper_types import ReadResourceContents
 from mcp.server.lowlevel.server import LifespanResultT
 from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
@@ -23,7 +23,9 @@ from askback.asking.desk import Desk, Observer
 from askback.asking.sealing import Sealing
 from askback.context import Context
 from askback.errors import AskbackError
+from askback.preferences import serve_preferences
 from askback.serving.options import ServerOptions
+from askback.serving.tracing import WhenTracing
 from askback.settings import SETTINGS, Settings, checked, command_line
 
 if TYPE_CHECKING:
@@ -73,14 +75,21 @@ class FastMCP(mcpserver.MCPServer[LifespanResultT]):
             **keywords,
         )
         self.settings = ServerOptions.of(self.settings, self._defaults, options)
-        if seals_with_ledger:
-            at = next(i for i, layer in enumerate(self.middleware) if isinstance(layer, RequestStateBoundary))
-            self.middleware[at : at + 1] = (
-                self._sealing.before_unsealing,
-                self.middleware[at],
-                self._sealing.before_sealing,
-            )
+        self._wrap_sdk(seals_with_ledger)
+
+    def _wrap_sdk(self, seals_with_ledger: bool) -> None:
+        """Put our layers around the SDK's middleware, and the desk before the handlers that may ask."""
+        layers: list[ServerMiddleware[Any]] = []
+        for layer in self.middleware:
+            if isinstance(layer, RequestStateBoundary) and seals_with_ledger:
+                layers += (self._sealing.before_unsealing, layer, self._sealing.before_sealing)
+            else:
+                layers.append(
+                    WhenTracing(layer) if isinstance(layer, sdk_private.OpenTelemetryMiddleware) else layer
+                )
+        self.middleware[:] = layers
         lowlevel = sdk_private.lowlevel(self)
+        serve_preferences(lowlevel, sdk_private.subscription_bus(self))
         for method in ("tools/call", "prompts/get", "resources/read"):
             entry = lowlevel.get_request_handler(method)
             assert entry is not None

@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import median
 
@@ -88,7 +88,7 @@ def start(ours, env):
     report("resident memory", "MB", memory, "official", at_most=1.1)
 
 
-async def calls_per_second(port, version, connections=8, calls_each=150):
+async def calls_per_second(port, version, connections=8, calls_each=50):
     async def work(client):
         for _ in range(calls_each):
             reply = await client.call({"name": "get_current_time", "arguments": NOW})
@@ -103,15 +103,19 @@ async def calls_per_second(port, version, connections=8, calls_each=150):
 
 
 def http(ours, env):
-    with (
-        http_server([ours, "-I", "-m", "mcp_server_time"], env) as mine,
-        http_server([python_env("bench-sdk", "mcp==2.4.1"), PEERS / "sdk_time.py", "{port}"], env) as bare,
-    ):
+    bare = [python_env("bench-sdk", "mcp==2.4.1"), PEERS / "sdk_time.py", "{port}"]
+    commands = {
+        "askback": [ours, "-I", "-m", "mcp_server_time"],
+        "bare SDK": bare,
+        "bare SDK with json_response": [*bare, "json"],
+    }
+    with ExitStack() as stack:
+        ports = {name: stack.enter_context(http_server(argv, env)).port for name, argv in commands.items()}
         for version in (HANDSHAKE, MODERN):
             rates = defaultdict(list)
-            for _ in range(ROUNDS):
-                for name, server in (("askback", mine), ("bare SDK", bare)):
-                    rates[name].append(asyncio.run(calls_per_second(server.port, version)))
+            for _ in range(3 * ROUNDS):
+                for name, port in ports.items():
+                    rates[name].append(asyncio.run(calls_per_second(port, version)))
             report(f"calls over HTTP, {version}", "/s", rates, "bare SDK", at_least=1.2)
 
 
@@ -130,9 +134,9 @@ def order(ours, env):
             own = env | {"ASKBACK_DATABASE": f"{env['HOME']}/{name}-{version}.db"}
             subprocess.run([*servers["askback"], "import", catalog], env=own, check=True, capture_output=True)
             running[name] = Stdio(argv, own, version)
-        for _ in range(ROUNDS):
+        for _ in range(3 * ROUNDS):
             for name, server in running.items():
-                times[name].append(median(timed(place, server) for _ in range(100)))
+                times[name].append(median(timed(place, server) for _ in range(40)))
         for server in running.values():
             server.close()
         report(f"one confirmed order, {version}", "ms", times, "SDK Resolve", at_most=1.5)

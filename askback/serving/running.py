@@ -1,8 +1,8 @@
 """`mcp.run`: settle the settings, then hand the server to its transport."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from askback.errors import SettingsError
@@ -21,7 +21,18 @@ def run(server: "FastMCP[Any]", keywords: Mapping[str, Any]) -> None:
 
             if not workers.is_worker():
                 return workers.supervise(server)
-        asyncio.run(_serve(server))
+        with asyncio.Runner(loop_factory=_loop_for(settings.transport)) as runner:
+            runner.run(_serve(server))
+
+
+def _loop_for(transport: str) -> Callable[[], asyncio.AbstractEventLoop] | None:
+    """uvloop for HTTP, where it exists. On stdio it would only add to the start-up."""
+    if transport != "stdio":
+        with suppress(ImportError):
+            import uvloop
+
+            return uvloop.new_event_loop
+    return None
 
 
 async def serve_async(server: "FastMCP[Any]", keywords: Mapping[str, Any]) -> None:

@@ -38,7 +38,8 @@ _READ_ONLY = ToolAnnotations(
 
 class TimeServer(askback.FastMCP[Any]):
     def __init__(self, local: Zone, *, basic_only: bool = False) -> None:
-        super().__init__("mcp-time", version=askback.__version__, subscriptions=False)
+        # No tool here sends anything before its result, so over HTTP none needs a stream.
+        super().__init__("mcp-time", version=askback.__version__, subscriptions=False, json_response=True)
         self._local = local
         self._parameters: dict[str, dict[str, inspect.Parameter]] = {}
         for function in _BASIC if basic_only else _BASIC + _MORE:

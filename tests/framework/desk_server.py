@@ -155,6 +155,17 @@ async def whoami(ctx: Context) -> str:
     return f"{ctx.principal} {os.getpid()} {[question.message for question in await ctx.open_questions()]}"
 
 
+@mcp.tool()
+async def chatter(ctx: Context) -> None:
+    await ctx.info("by the way")
+    await ctx.error("look out")
+
+
+@mcp.tool()
+async def update(uri: str, ctx: Context) -> None:
+    await ctx.notify_resource_updated(uri)
+
+
 def guest_resolver() -> Elicit[Guest]:
     return Elicit("Who?", Guest)
 

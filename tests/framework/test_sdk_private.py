@@ -19,6 +19,7 @@ async def test_the_parts_of_a_request_are_where_they_were():
     @server.tool()
     async def look(ctx: Context) -> bool:
         copy = Context(**sdk_private.context_parts(server, ctx))
+        assert sdk_private.connection(ctx.session).state == {}
         return copy.request_context is ctx.request_context and not sdk_private.was_cancelled(ctx.session)
 
     assert isinstance(sdk_private.lowlevel(server), Server)
