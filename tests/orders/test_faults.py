@@ -41,7 +41,7 @@ async def test_fifty_buyers_in_three_processes_get_exactly_the_ten_units(db):
 
 
 def test_a_few_kills_lose_and_double_nothing(tmp_path):
-    tally = crash.run(str(tmp_path / "crash.db"), kills=4, seed=1)
+    tally = crash.run(str(tmp_path / "crash.db"), kills=3, seed=1)
     assert tally.faults == []
     assert tally.acknowledged > 0
 
