@@ -135,35 +135,28 @@ class Checkout:
         return answer.data
 
     async def _confirm_and_place(self, quote: Quote, twin: orders.Twin | None) -> tuple[Order, bool] | None:
-        subject = (self._request.principal, rules.fingerprint(quote.lines))
+        subject = rules.fingerprint(quote.lines)
         # The ledger cannot show a question that a call made at the same moment has yet to ask.
-        rivals = self._asking.get(subject, 0)
-        self._asking[subject] = rivals + 1
+        here = (self._request.principal, subject)
+        rivals = self._asking.get(here, 0)
+        self._asking[here] = rivals + 1
         try:
-            warnings = await self._warnings(quote, twin, rivals > 0)
+            waiting = rivals > 0 or bool(await self._ctx.open_questions(subject))
+            warnings = self._warnings(quote, twin, waiting)
             message = self._wording.confirm_order(quote, self._request.note, warnings)
-            approval = approval_of(await self._ctx.confirm(message))
+            approval = approval_of(await self._ctx.confirm(message, subject=subject))
             return await commit(self._database, orders.place, self._request, quote, approval)
         except orders.Stale:
             self._outdated = quote
             return None
         finally:
-            if others := self._asking.pop(subject) - 1:
-                self._asking[subject] = others
+            if others := self._asking.pop(here) - 1:
+                self._asking[here] = others
 
-    async def _warnings(self, quote: Quote, twin: orders.Twin | None, asked_here: bool) -> list[str]:
+    def _warnings(self, quote: Quote, twin: orders.Twin | None, waiting: bool) -> list[str]:
         warnings = [self._wording.since(self._outdated, quote)] if self._outdated else []
         if twin:
             warnings.append(self._wording.ordered(twin.id, time.time() - twin.placed_at))
-        if asked_here or await self._asked_elsewhere():
+        if waiting:
             warnings.append(self._wording.waiting)
         return warnings
-
-    async def _asked_elsewhere(self) -> bool:
-        ours = (rules.quantities(self._request.items), rules.quantities(self._items))
-        for question in await self._ctx.open_questions():
-            if question.tool == "create_order":
-                with suppress(Refusal):
-                    if rules.quantities(rules.read_items(question.arguments.get("items"))) in ours:
-                        return True
-        return False
