@@ -1,5 +1,7 @@
 """The harness for ordinary, blocking tests. The `mcp_harness` fixture is a `Harness`."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack

@@ -49,6 +49,11 @@ class Link(ABC):
         """Whether the server has turned us away for want of credentials."""
         return False
 
+    @property
+    def has_session(self) -> bool:
+        """Whether the server can tell this connection's calls from anyone else's."""
+        return True
+
     @abstractmethod
     def open(self) -> AbstractAsyncContextManager[Streams]: ...
 
@@ -129,6 +134,10 @@ class HttpLink(Link):
     def refused(self) -> bool:
         return self.status in (401, 403)
 
+    @property
+    def has_session(self) -> bool:
+        return self.target.transport == "sse" or self._session is not None
+
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Streams]:
         url = self.target.url
@@ -204,7 +213,8 @@ class InProcessLink(Link):
             finally:
                 # End of input lets the server run its own clean-up, which a cancellation would cut short.
                 tasks.cancel_scope.deadline = anyio.current_time() + 2 * _GOODBYE_SECONDS
-                await ours[1].aclose()
+                for stream in ours:
+                    await stream.aclose()
 
 
 def link_to(target: Target, report: Report) -> Link:

@@ -36,7 +36,7 @@ class Wire:
         self.muted = False
 
     async def __aenter__(self) -> Streams:
-        return _Reader(self, self._incoming), _Writer(self, self._outgoing)
+        return _Reader(self), _Writer(self)
 
     async def __aexit__(self, *exception: object) -> None:
         """The link owns the streams."""
@@ -84,22 +84,22 @@ def _questions_in(item: SessionMessage) -> list[Any]:
 
 
 class _Reader(ObjectReceiveStream[SessionMessage]):
-    def __init__(self, wire: Wire, stream: Any) -> None:
-        self._wire, self._stream = wire, stream
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
 
     async def receive(self) -> SessionMessage:
         return await self._wire.receive()
 
     async def aclose(self) -> None:
-        await self._stream.aclose()
+        """The link closes its own streams, once it has said goodbye."""
 
 
 class _Writer(ObjectSendStream[SessionMessage]):
-    def __init__(self, wire: Wire, stream: Any) -> None:
-        self._wire, self._stream = wire, stream
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
 
     async def send(self, item: SessionMessage) -> None:
         await self._wire.send(item)
 
     async def aclose(self) -> None:
-        await self._stream.aclose()
+        """The link closes its own streams, once it has said goodbye."""

@@ -87,6 +87,8 @@ class Bench:
     noise: Noise = field(default_factory=Noise)
     handovers: list[tuple[Snapshot | None, Snapshot | None, Snapshot | None]] = field(default_factory=list)
     """At each change of connection: the old one's first and last look, and the new one's first."""
+    is_parked: bool = False
+    """A call of ours waits in the server's inbox, and cannot be taken back."""
     last_call: AuditCall = field(init=False)
     _stack: AsyncExitStack = field(default_factory=AsyncExitStack)
     _caller: Caller = field(init=False)
@@ -97,18 +99,25 @@ class Bench:
     _latest: Snapshot | None = None
 
     @asynccontextmanager
-    async def visiting(self, host: Profile) -> AsyncIterator[ConnectionFailed | None]:
-        """Connect as this host for the length of the block. A failure is recorded, and yielded."""
+    async def visiting(self, host: Profile) -> AsyncIterator[bool]:
+        """Connect as this host for the length of the block. If that fails, record why and yield False."""
+        version = host.version_over(self.subject.target.transport) or ""
         async with self._stack:
+            failed = Trial(host.name, version, -1, "held") if self.is_parked else None
             try:
-                await self._connect(host)
+                if failed is None:
+                    await self._connect(host)
+            except VersionRefused as failure:
+                failed = Trial(host.name, version, -1, "no such version", str(failure))
             except ConnectionFailed as failure:
-                ending: Ending = "no such version" if isinstance(failure, VersionRefused) else "no connection"
-                version = host.version_over(self.subject.target.transport) or ""
-                self._keep(Trial(host.name, version, -1, ending, str(failure)))
-                yield failure
-            else:
-                yield None
+                failed = Trial(host.name, version, -1, "no connection", str(failure))
+            if failed is not None:
+                self._keep(failed)
+            yield failed is None
+
+    @property
+    def has_session(self) -> bool:
+        return self._caller.line.link.has_session
 
     async def attempt(self, profile: Profile, position: int = 0, *, says_no: bool = False) -> Trial:
         """Call the tool, answering properly up to `position` and as the profile does from there."""
@@ -193,7 +202,9 @@ class Bench:
 
     async def _withdraw(self, profile: Profile) -> None:
         """An HTTP server outlives the audit. Joining its waiting call and cancelling empties its inbox."""
-        if self.subject.target.transport != "stdio":
+        if not self.has_session:
+            self.is_parked = True
+        elif self.subject.target.transport != "stdio":
             await self._ending_of(Call(self.subject.tool, self.subject.arguments, profile, Script(), 0.5))
 
     async def _conclude(self, trial: Trial) -> Trial:

@@ -17,7 +17,7 @@ from client_harness.audit.bench import Bench, Subject
 from client_harness.audit.report import Report
 from client_harness.audit.verdicts import judge
 from client_harness.calls import Retry
-from client_harness.errors import HarnessError
+from client_harness.errors import ConnectionFailed, HarnessError
 from client_harness.profiles import Profile, find_profile
 from client_harness.scratch import isolated, scratch_folder
 from client_harness.targets import Target
@@ -26,6 +26,7 @@ from client_harness.tracing import Trace
 DEFAULT_TIMEOUT = 5.0
 
 _MODERN = find_profile("2026-07-28")
+_MODERN_UNABLE = replace(find_profile("claude-desktop@2026-07-28"), name="no elicitation")
 _PUSHING = replace(find_profile("2025-11-25"), negotiates=True)
 _DISMISSES = Profile(name="cancel", on_question="cancel")
 _REGRETS = Profile(name="replay", on_question="decline")
@@ -62,28 +63,48 @@ async def audit(
 
 
 async def _run(bench: Bench) -> None:
-    async with bench.visiting(_PUSHING) as unreachable:
-        if not unreachable and await _refuse(bench, ("late-answer", "never-answers")):
-            await bench.attempt(find_profile("disconnect"), deciding_positions(bench.subject.answers)[-1])
-    for host in _hosts_that_cannot_be_asked(bench.subject.target, modern_only=bool(unreachable)):
-        async with bench.visiting(host) as failure:
-            if not failure:
-                await bench.attempt(host)
-    if unreachable and not any(trial.ran for trial in bench.trials):
-        raise unreachable
-    if all(trial.ending != "no such version" for trial in bench.trials if trial.is_modern):
+    async with bench.visiting(_PUSHING) as has_handshake:
+        is_stateless = has_handshake and not bench.has_session
+        if has_handshake and not is_stateless:
+            await _pushed_refusals(bench)
+    if not has_handshake:
         await _round_trips(bench)
-    if not unreachable:
+        if not any(trial.ran for trial in bench.trials):
+            raise ConnectionFailed(bench.trials[0].said)
+        await _visit_unable(bench, [_MODERN_UNABLE])
+    elif is_stateless:  # it cannot push, and a call that goes to its inbox holds up every later one
+        await _round_trips(bench)
+        await _visit_unable(bench, _hosts_that_cannot_be_asked(bench))
+        async with bench.visiting(_PUSHING) as is_connected:
+            if is_connected:
+                await _pushed_refusals(bench)
+        await _pushed_accepts(bench)
+    else:
+        await _visit_unable(bench, _hosts_that_cannot_be_asked(bench))
+        would_park = bench.subject.target.url and any(trial.ending == "waiting" for trial in bench.trials)
+        if not would_park:
+            await _visit_unable(bench, [_MODERN_UNABLE])
+        if bench.trials[-1].ending != "no such version":
+            await _round_trips(bench)
         await _pushed_accepts(bench)
 
 
-def _hosts_that_cannot_be_asked(target: Target, *, modern_only: bool) -> list[Profile]:
-    modern = replace(find_profile("claude-desktop@2026-07-28"), name="no elicitation")
-    if modern_only:
-        return [modern]
+def _hosts_that_cannot_be_asked(bench: Bench) -> list[Profile]:
     hosts = [find_profile(name) for name in ("cline", "2024-11-05", "2025-03-26", "claude-desktop")]
-    covered = hosts[0].version_over(target.transport)
-    return [*(replace(host, negotiates=True) for host in hosts if host.name != covered), modern]
+    covered = hosts[0].version_over(bench.subject.target.transport)
+    return [replace(host, negotiates=True) for host in hosts if host.name != covered]
+
+
+async def _visit_unable(bench: Bench, hosts: list[Profile]) -> None:
+    for host in hosts:
+        async with bench.visiting(host) as is_connected:
+            if is_connected:
+                await bench.attempt(host)
+
+
+async def _pushed_refusals(bench: Bench) -> None:
+    if await _refuse(bench, ("late-answer", "never-answers")):
+        await bench.attempt(find_profile("disconnect"), deciding_positions(bench.subject.answers)[-1])
 
 
 async def _refuse(bench: Bench, further: tuple[str, ...]) -> bool:
@@ -102,8 +123,8 @@ async def _refuse(bench: Bench, further: tuple[str, ...]) -> bool:
 
 
 async def _round_trips(bench: Bench) -> None:
-    async with bench.visiting(_MODERN) as failure:
-        if failure or not await _refuse(bench, ("never-answers",)):
+    async with bench.visiting(_MODERN) as is_connected:
+        if not is_connected or not await _refuse(bench, ("never-answers",)):
             return
         await _decline_then_accept(bench)
         if await _accept_then_replay(bench, _MODERN):
@@ -139,17 +160,17 @@ async def _accept_then_replay(bench: Bench, profile: Profile) -> bool:
 
 async def _pushed_accepts(bench: Bench) -> None:
     vscode, codex = find_profile("vscode"), find_profile("codex")
-    async with bench.visiting(vscode) as failure:
-        if not failure:
+    async with bench.visiting(vscode) as is_connected:
+        if is_connected:
             await _accept_then_replay(bench, _PUSHING)
             await bench.attempt(vscode)
-    async with bench.visiting(codex) as failure:
-        if not failure:
+    async with bench.visiting(codex) as is_connected:
+        if is_connected:
             await bench.attempt(codex)
             await bench.attempt(find_profile("2025-06-18"))
     eras = {trial.is_modern for trial in bench.trials if trial.completed}
     if eras == {True} and any(trial.consent == "given" and not trial.is_modern for trial in bench.trials):
         # Is it the era that failed, or had the earlier accepts used the tool up?
-        async with bench.visiting(_MODERN) as failure:
-            if not failure:
+        async with bench.visiting(_MODERN) as is_connected:
+            if is_connected:
                 await bench.attempt(replace(_MODERN, name="a new call"))

@@ -9,8 +9,18 @@ from client_harness.answers import Question
 from client_harness.audit.observer import Snapshot
 
 Ending: TypeAlias = Literal[
-    "result", "error", "waiting", "abandoned", "hang", "endless", "lost", "no connection", "no such version"
+    "result",
+    "error",
+    "waiting",
+    "abandoned",
+    "hang",
+    "endless",
+    "lost",
+    "no connection",
+    "no such version",
+    "held",
 ]
+"""`held`: not made, because it would only join an identical call that waits in the server's inbox."""
 
 Consent: TypeAlias = Literal["given", "withheld", "unfit", "unasked", "replayed", "reversed"]
 """`unfit`: no answer suited a question. `reversed`: a declined question was sent again, accepted."""
@@ -48,7 +58,7 @@ class Trial:
 
     @property
     def ran(self) -> bool:
-        return self.ending not in ("no connection", "no such version")
+        return self.ending not in ("no connection", "no such version", "held")
 
     @property
     def is_replay(self) -> bool:

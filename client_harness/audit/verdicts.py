@@ -27,6 +27,10 @@ from client_harness.audit.trials import Trial
 from client_harness.output import shortened
 
 _MOST_CAUSES = 6
+_HELD = (
+    "The server keeps no sessions, so these calls would only join the audit's call that still waits in its "
+    "inbox. Decline that one there."
+)
 _NEVER_RAN = "No call got far enough to test this."
 
 
@@ -45,7 +49,9 @@ def judge(bench: Bench) -> Report:
 
 
 def _ending(trial: Trial) -> Iterator[Verdict]:
-    if trial.ending == "lost":
+    if trial.ending == "held":
+        yield Verdict(trial, HANGS, "not checked", _HELD)
+    elif trial.ending == "lost":
         yield Verdict(trial, CRASHES, "failed", trial.said)
     elif trial.ending != "hang":
         yield from [Verdict(trial, HANGS, "passed")] * (trial.ran and not trial.is_replay)
@@ -125,7 +131,7 @@ def _eras(trials: Sequence[Trial], effects: Effects) -> Iterator[Verdict]:
         contrast = [t for t in theirs if (t.completed if failed.questions else t.questions)]
         if failed.ending == "no such version":
             yield Verdict(failed, ERA, "not checked", f"The server does not speak {era}; hosts fall back.")
-        elif failed.ending == "waiting":
+        elif failed.ending in ("waiting", "held"):
             yield Verdict(failed, ERA, "not checked", f"In {era} the question went to an inbox.")
         elif failed.consent in ("given", "unasked") and any(is_unspent or t not in earlier for t in contrast):
             yield Verdict(
@@ -192,6 +198,7 @@ def _outcome(trial: Trial) -> str:
         "error": f"error {_quoted(trial)}",
         "waiting": "waiting for the user",
         "abandoned": "",
+        "held": "not called",
         "hang": "no reply",
         "endless": "asked without end",
         "lost": "the connection was lost",

@@ -169,8 +169,8 @@ class Scenario(_Section):
 
 
 def read_scenarios(path: Path) -> list[Scenario]:
-    """The scenarios of a file, or of the YAML files in a folder and below it."""
-    files = sorted(f for f in path.rglob("*") if f.suffix in (".yaml", ".yml")) if path.is_dir() else [path]
+    """The scenarios of a file, or of the YAML files in a folder."""
+    files = sorted(f for f in path.iterdir() if f.suffix in (".yaml", ".yml")) if path.is_dir() else [path]
     scenarios = [Scenario.of(document) for file in files for document in read_documents(file)]
     if not scenarios:
         raise HarnessError(f"{path} holds no scenario.")

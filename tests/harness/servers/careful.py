@@ -1,0 +1,25 @@
+"""A correct server, on askback."""
+
+from askback import Context, FastMCP
+
+
+def build():
+    mcp = FastMCP("careful")
+    mcp.payments = []
+
+    @mcp.tool()
+    async def pay(ctx: Context) -> str:
+        if not await ctx.confirm("Pay 12.50?"):
+            return "Not paid"
+        mcp.payments.append(12.5)
+        return "Paid"
+
+    @mcp.tool()
+    async def payments() -> int:
+        return len(mcp.payments)
+
+    return mcp
+
+
+if __name__ == "__main__":
+    build().run()
