@@ -37,6 +37,7 @@ soak: $(VENV)/has-dev
 
 bench: $(VENV)/has-dev
 	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.orders_scale
 
 clean:
 	rm -rf $(VENV) .tools
