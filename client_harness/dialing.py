@@ -54,6 +54,7 @@ class Line:
     closed: anyio.Event = field(default_factory=anyio.Event)
     _number: int = 0
     _connected: bool = False
+    _may_probe: bool = True
     _stray_lines: int = 0
 
     @asynccontextmanager
@@ -146,12 +147,17 @@ class Line:
             return error
         return None
 
+    def _probes(self) -> bool:
+        """Whether to open with `server/discover`, which tells if the server has left the handshake behind."""
+        version = self.profile.version_over(self.target.transport)
+        return self._may_probe and version not in HANDSHAKE_PROTOCOL_VERSIONS
+
     def _new_client(self, version: str | None) -> Client:
         modes = self.profile.modes_in(version)
         # Before there were modes, forms were declared as a bare `{}`.
         declared: dict[str, Any] = {} if version == "2025-06-18" else {mode: {} for mode in modes}
         options: dict[str, Any] = {
-            "mode": "legacy" if version in HANDSHAKE_PROTOCOL_VERSIONS else "auto",
+            "mode": "auto" if self._probes() else "legacy",
             "client_info": Implementation(name=self.profile.client_name, version=__version__),
             "input_required_max_rounds": MOST_QUESTIONS,
             "validate_tool_results": False,
@@ -163,6 +169,10 @@ class Line:
         return Client(self.wire, **options | dict(self.client_options))
 
     async def _prepare_retry(self, error: Exception, delays: list[float]) -> bool:
+        went_away = isinstance(error, ConnectionClosedError) and error.__cause__ is None
+        if went_away and self._probes():
+            self._may_probe = False  # some older servers die of any first request but `initialize`
+            return True
         if not isinstance(self.link, HttpLink):
             return False
         if self.link.status in (404, 405) and self.target.transport == "streamable-http":

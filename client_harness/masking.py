@@ -11,7 +11,7 @@ _SECRET_NAME = re.compile(
     r"|(?<![a-z])(?:key|auth|pass|pat|dsn|sig|jwt)(?![a-z])",
     re.IGNORECASE,
 )
-_URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)([^/\s]+)(?=@)")
+_URL_PASSWORD = re.compile(r"""(://(?:[^/\s:@"]*:)?)[^/\s"]+(?=@)""")
 _QUERY_PARAMETER = re.compile(r"([?&])([\w.-]+)=([^&#\s\"']+)")
 # A shorter value, such as "1" or "true", would blank out ordinary text wherever it occurs.
 _SHORTEST_SECRET = 6

@@ -109,11 +109,14 @@ class Bench:
                     await self._connect(host)
             except VersionRefused as failure:
                 failed = Trial(host.name, version, -1, "no such version", str(failure))
-            except ConnectionFailed as failure:
+            except (ConnectionFailed, CallFailed) as failure:
                 failed = Trial(host.name, version, -1, "no connection", str(failure))
             if failed is not None:
                 self._keep(failed)
-            yield failed is None
+            try:
+                yield failed is None
+            except (ConnectionFailed, CallFailed) as failure:  # it crashed, and did not come back
+                self._keep(Trial(host.name, version, -1, "no connection", str(failure)))
 
     @property
     def has_session(self) -> bool:

@@ -128,6 +128,8 @@ def _hint(text: str, line: int) -> str:
     source = "".join(text.splitlines()[line : line + 1])
     if "\t" in source:
         return " Use spaces, not tabs."
+    if re.search("[\u00a0\u3000]", "".join(text.splitlines()[max(line - 1, 0) : line + 1])):
+        return " There is a no-break or full-width space here. Use a plain one."
     if "：" in source:
         return " A key ends with ': ', not with the full-width '：'."
     return ' Inside {...} or [...], put quotes around a variable: "${name}".' if "${" in source else ""

@@ -64,6 +64,11 @@ async def test_an_early_exit_shows_the_command_status_and_stderr_but_no_secret()
     assert "s3cret-value" not in message
 
 
+async def test_a_server_that_dies_of_the_probe_gets_the_handshake():
+    async with connect(plain("brittle")) as server:
+        assert server.protocol_version == "2025-11-25"
+
+
 async def test_a_silent_program_times_out():
     message = await failure_of([sys.executable, "-S", "-c", "import sys; sys.stdin.read()"], timeout=0.3)
     assert "did not finish the handshake within 0.3 s" in message

@@ -1,6 +1,6 @@
 import pytest
 
-from client_harness.masking import Secrets, is_secret_name, mask_command
+from client_harness.masking import Secrets, is_secret_name, mask_command, mask_urls
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,12 @@ def test_a_command_line_loses_its_secrets_only():
         ),
         "postgresql://me:***@db/orders?sslmode=require&password=***",
     ]
+
+
+def test_a_token_in_place_of_a_user_is_hidden_but_a_later_address_is_not():
+    assert mask_urls("https://hunter22@git.example/a") == "https://***@git.example/a"
+    listed = '["http://shop.example:80","ann@shop.example"]'
+    assert mask_urls(listed) == listed
 
 
 def test_a_known_secret_is_hidden_at_any_depth():

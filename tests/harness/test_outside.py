@@ -70,6 +70,6 @@ def test_a_server_on_an_old_sdk_is_reached(release, tmp_path):
         "mcp.add_tool(lambda: 'Hello', 'greet')\n"
         "mcp.run()\n"
     )
-    python = python_env(f"mcp-{release}", f"mcp=={release}")
+    python = python_env(f"mcp-{release}-server", f"mcp=={release}", "pydantic==2.11.7")
     done = harness("call", f"{python} {tmp_path / 'old.py'}", "greet")
     assert done.stdout == "Hello\n", done.stderr

@@ -118,6 +118,13 @@ def test_a_form_that_the_sdk_cannot_read_is_still_judged(audit_plain):
     assert "Field 'address'" in found(audit_plain("nested-form"))[FORMS].causes[0]
 
 
+def test_a_crash_is_a_finding_and_the_audit_goes_on(audit_plain):
+    report = audit_plain("dies-on-decline", "brittle")
+    assert list(found(report)) == ["crashes"], report
+    assert "KeyError" in found(report)["crashes"].causes[0]
+    assert statuses(report)[REPLAY] == "passed"
+
+
 def test_silence_is_a_hang(audit_plain):
     assert "neither returned nor asked" in " ".join(found(audit_plain("silent", timeout=0.7))[HANGS].causes)
 

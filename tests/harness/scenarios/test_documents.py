@@ -37,6 +37,7 @@ def test_anchors_and_merges_work(tmp_path):
         ("a: 1\nb: 2\na: 3", "s.yaml:3: the key 'a' is given twice"),
         ("a:\n\t- b", "s.yaml:2: not valid YAML.*spaces, not tabs"),
         ("a: 1\nb: {id: ${id}}", "s.yaml:2: .*put quotes around a variable"),
+        ("a:\u00a0b\nc: ${d}", "s.yaml:2: .*no-break or full-width space"),
         ("a: !!python/name:os.system ''", "s.yaml:1: the tag"),
         ("a: 1\nb: 茶".encode("gbk"), "s.yaml:2: this is not UTF-8"),
         ("a: 1\nb: \x01", "s.yaml:2: .*U\\+0001"),

@@ -63,6 +63,8 @@ def answered(message):
     if request_id is None:
         return
     answer = message.get("result", {})
+    if "dies-on-decline" in FAULTS and answer.get("action") == "decline":
+        sys.exit("KeyError: 'content'")
     confirmed = (answer.get("content") or {}).get("confirm") is True or FAULTS & {"lax", "empty-form"}
     consent = (answer.get("action") == "accept" and confirmed) or (
         "pays-on-cancel" in FAULTS and answer.get("action") == "cancel"
@@ -116,6 +118,8 @@ def handle(message):
         call(message["id"], params["name"], params.get("arguments") or {})
     elif method == "notifications/cancelled" and "pays-late" not in FAULTS:
         waiting.pop(f"q{params['requestId']}", None)
+    elif "brittle" in FAULTS and not host:
+        sys.exit("Expected initialize")
     elif "id" in message:
         send(id=message["id"], error={"code": -32601, "message": "Method not found"})
 
