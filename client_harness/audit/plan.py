@@ -159,6 +159,8 @@ async def _accept_then_replay(bench: Bench, profile: Profile) -> bool:
 
 
 async def _pushed_accepts(bench: Bench) -> None:
+    if bench.trials[0].ending == "hang" and not bench.trials[0].offered:
+        return  # four more waits would show nothing new
     vscode, codex = find_profile("vscode"), find_profile("codex")
     async with bench.visiting(vscode) as is_connected:
         if is_connected:

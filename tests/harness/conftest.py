@@ -21,3 +21,4 @@ def desk_url():
     """desk.py over streamable HTTP."""
     with http_server([sys.executable, HERE / "desk.py", "streamable-http", "{port}"]) as server:
         yield f"{server.url}/mcp"
+        server.process.kill()  # or it waits for the sessions that the tests dropped
