@@ -33,6 +33,7 @@ class Wire:
         self._drops_requests = drops_requests
         self._on_message = on_message
         self._on_question = on_question
+        self._shook_hands = False
         self.muted = False
 
     async def __aenter__(self) -> Streams:
@@ -47,6 +48,9 @@ class Wire:
             if not isinstance(item, SessionMessage):
                 continue  # a fault that the transport has logged; if it was fatal, the stream ends next
             self._on_message("receive", item)
+            if isinstance(item.message, JSONRPCResponse) and not self._shook_hands:
+                # On 2026-07-28 a client must read a result with no type as complete. The SDK refuses it.
+                item.message.result.setdefault("resultType", "complete")
             for params in _questions_in(item):
                 self._on_question(Question.from_params(params))
             if not (self._drops_requests and isinstance(item.message, JSONRPCRequest)):
@@ -56,9 +60,11 @@ class Wire:
         if self.muted:
             return
         message = item.message
-        if self._version and isinstance(message, JSONRPCRequest) and message.method == "initialize":
-            # The SDK always offers its newest version, but goes on in whichever the server names.
-            message.params = {**(message.params or {}), "protocolVersion": self._version}
+        if isinstance(message, JSONRPCRequest) and message.method == "initialize":
+            self._shook_hands = True
+            if self._version:
+                # The SDK always offers its newest version, but goes on in whichever the server names.
+                message.params = {**(message.params or {}), "protocolVersion": self._version}
         self._on_message("send", item)
         await self._outgoing.send(item)
 
