@@ -22,8 +22,8 @@ class Backend(Protocol):
 
     def insert(self, table: Table) -> Any: ...
 
-    def lock_schemas(self, connection: Connection) -> None:
-        """Keep other processes from creating or migrating tables until this transaction ends."""
+    def migration(self) -> AbstractContextManager[Connection]:
+        """A write during which no other process creates or migrates tables."""
 
     def explain(self, error: BaseException) -> DatabaseError | None:
         """The fault in a user's words, or None if the error is a bug in the caller."""

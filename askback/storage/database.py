@@ -33,7 +33,7 @@ class Database:
         self._backend = _backend_for(self.location)
         self.dialect = self._backend.dialect
         self.bells = Bells(self._backend.wire)
-        self._prepared: set[str] = set()
+        self._prepared: set[tuple[str, int]] = set()
         self._preparing = threading.Lock()
         self._threads: ThreadPoolExecutor | None = None
 
@@ -46,16 +46,15 @@ class Database:
 
     def prepare(self, schema: Schema) -> None:
         """Create the schema's tables or bring them up to date. A newer version is refused untouched."""
-        if schema.name in self._prepared:
+        if (schema.name, schema.version) in self._prepared:
             return
         with self._preparing:
             with self.read() as connection:
                 current = is_current(connection, schema, str(self))
             if not current:
-                with self.write() as connection:
-                    self._backend.lock_schemas(connection)
+                with self._explaining(), self._backend.migration() as connection:
                     migrate(connection, schema, str(self))
-            self._prepared.add(schema.name)
+            self._prepared.add((schema.name, schema.version))
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

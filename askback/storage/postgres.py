@@ -74,8 +74,11 @@ class Postgres:
     def insert(self, table: Table) -> Any:
         return insert(table)
 
-    def lock_schemas(self, connection: Connection) -> None:
-        connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+    @contextmanager
+    def migration(self) -> Iterator[Connection]:
+        with self.write() as connection:
+            connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+            yield connection
 
     def explain(self, error: BaseException) -> DatabaseError | None:
         if not isinstance(error, psycopg.Error):

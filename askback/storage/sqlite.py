@@ -80,14 +80,17 @@ class Sqlite:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
+        with self._sole_writer() as connection, _transaction(connection):
+            yield connection
+
+    @contextmanager
+    def _sole_writer(self) -> Iterator[Connection]:
         if not self._writing.acquire(timeout=LOCK_WAIT):
             raise self._locked()
         try:
-            with self._engine.connect() as connection, connection.begin():
-                driver = _driver(connection)
+            with self._engine.connect() as connection:
                 if not self._in_wal_mode:
-                    self._enter_wal_mode(driver)
-                driver.execute("BEGIN IMMEDIATE")
+                    self._enter_wal_mode(_driver(connection))
                 yield connection
         finally:
             self._writing.release()
@@ -107,8 +110,16 @@ class Sqlite:
     def insert(self, table: Table) -> Any:
         return insert(table)
 
-    def lock_schemas(self, connection: Connection) -> None:
-        """A write transaction already excludes every other."""
+    @contextmanager
+    def migration(self) -> Iterator[Connection]:
+        """SQLite alters a table by copying and dropping it, and with foreign keys on the drop cascades."""
+        with self._sole_writer() as connection, _foreign_keys_off(connection), _transaction(connection):
+            dangling = _dangling_rows(connection)
+            yield connection
+            if _dangling_rows(connection) > dangling:
+                raise DatabaseError(
+                    f"The database {self.name} was left as it is: its upgrade would break a foreign key."
+                )
 
     def explain(self, error: BaseException) -> DatabaseError | None:
         code = getattr(error, "sqlite_errorcode", None)
@@ -127,6 +138,27 @@ class Sqlite:
     def close(self) -> None:
         self._engine.dispose()
         self._in_wal_mode = False
+
+
+@contextmanager
+def _transaction(connection: Connection) -> Iterator[None]:
+    with connection.begin():
+        _driver(connection).execute("BEGIN IMMEDIATE")
+        yield
+
+
+@contextmanager
+def _foreign_keys_off(connection: Connection) -> Iterator[None]:
+    _driver(connection).execute("PRAGMA foreign_keys=OFF")
+    try:
+        yield
+    finally:
+        if not connection.invalidated:
+            _driver(connection).execute("PRAGMA foreign_keys=ON")
+
+
+def _dangling_rows(connection: Connection) -> int:
+    return len(connection.exec_driver_sql("PRAGMA foreign_key_check").all())
 
 
 def _driver(connection: Connection) -> sqlite3.Connection:

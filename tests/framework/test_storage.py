@@ -5,7 +5,7 @@ from contextlib import closing
 
 import anyio
 import pytest
-from sqlalchemy import Column, Integer, MetaData, Table, Text, func, select, text
+from sqlalchemy import Column, ForeignKey, Integer, MetaData, Table, Text, func, select, text
 from sqlalchemy.exc import IntegrityError
 
 from askback import Database, DatabaseError, DatabaseUnavailable, Schema
@@ -61,6 +61,27 @@ def test_an_upgrade_that_fails_is_undone(database):
         opened.prepare(broken)
     with prepared(database, SECOND) as opened:
         assert rows(opened, titled) == [(1, None)]
+
+
+def test_an_upgrade_that_rebuilds_a_table_keeps_the_rows_that_refer_to_it(database):
+    tables = MetaData()
+    notes.to_metadata(tables)
+    tags = Table("tags", tables, Column("note", ForeignKey("notes.id", ondelete="CASCADE")))
+
+    def rebuild(op):
+        with op.batch_alter_table("notes") as batch:
+            batch.create_check_constraint("positive", "id > 0")
+
+    with prepared(database, Schema("notes", tables)) as opened:
+        add(opened, 1)
+        with opened.write() as connection:
+            connection.execute(tags.insert().values(note=1))
+        with pytest.raises((DatabaseError, IntegrityError), match="foreign key"):
+            opened.prepare(Schema("notes", tables, [lambda op: op.execute("INSERT INTO tags VALUES (2)")]))
+        opened.prepare(Schema("notes", tables, [rebuild]))
+        assert rows(opened, tags) == [(1,)]
+        with pytest.raises(IntegrityError), opened.write() as connection:
+            connection.execute(tags.insert().values(note=2))
 
 
 def test_many_can_create_the_tables_at_once(database):
