@@ -20,7 +20,7 @@ from askback.errors import (
 from askback.version import __version__
 
 if TYPE_CHECKING:
-    from mcp.server.mcpserver import Audio, Image
+    from mcp.server.mcpserver import Audio, Icon, Image
     from mcp.server.mcpserver.exceptions import ToolError
 
     from askback.answers import Answer, Confirmation
@@ -45,6 +45,7 @@ __all__ = [
     "DatabaseUnavailable",
     "FastMCP",
     "FormError",
+    "Icon",
     "Image",
     "Inbox",
     "InvalidAnswer",
@@ -68,6 +69,7 @@ _HOMES = {
     "Context": "askback.context",
     "Database": "askback.storage.database",
     "FastMCP": "askback.server",
+    "Icon": "mcp.server.mcpserver",
     "Image": "mcp.server.mcpserver",
     "Inbox": "askback.inbox.api",
     "Outcome": "askback.ledger.records",

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from askback.errors import SettingsError
-from askback.settings import SETTINGS, Settings, flag_of, read_setting, switch
+from askback.settings import SETTINGS, Settings, command_line, flag_of, read_setting, switch
 from askback.version import __version__
 
 
@@ -70,13 +70,10 @@ def add_flag(parser: "argparse._ActionsContainer", name: str) -> None:
 
 def settings_of(arguments: argparse.Namespace) -> Settings:
     given = {name: getattr(arguments, name, None) for name in SETTINGS}
-    return Settings.load(
-        **{
-            name: read_setting(name, value, flag_of(name))
-            for name, value in given.items()
-            if value is not None
-        }
-    )
+    flags = {
+        name: read_setting(name, value, flag_of(name)) for name, value in given.items() if value is not None
+    }
+    return Settings.load(**command_line | flags)
 
 
 class _PrintVersion(argparse.Action):

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 from mcp.server import mcpserver
+from mcp.server.auth.settings import AuthSettings
 from mcp.server.context import ServerMiddleware, ServerRequestContext
 from mcp.server.lowlevel.helper_types import ReadResourceContents
-from mcp.server.lowlevel.server import LifespanResultT
+from mcp.server.lowlevel.server import LifespanResultT, Server
 from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
 from mcp.server.request_state import RequestStateBoundary
 from mcp.shared.exceptions import MCPError
@@ -24,12 +25,15 @@ from askback.asking.sealing import Sealing
 from askback.context import Context
 from askback.errors import AskbackError
 from askback.preferences import serve_preferences
+from askback.serving.early_prints import hold_prints, release_prints
 from askback.serving.options import ServerOptions
 from askback.serving.tracing import WhenTracing
 from askback.settings import SETTINGS, Settings, checked, command_line
 
 if TYPE_CHECKING:
     from askback.storage.database import Database
+
+hold_prints()  # on import, because a server's file may print on its very next line
 
 
 class FastMCP(mcpserver.MCPServer[LifespanResultT]):
@@ -51,7 +55,10 @@ class FastMCP(mcpserver.MCPServer[LifespanResultT]):
         lifespan: Callable[[Any], AbstractAsyncContextManager[LifespanResultT]] | None = None,
         **keywords: Any,
     ) -> None:
-        self._defaults = checked({key: keywords.pop(key) for key in SETTINGS.keys() & keywords.keys()})
+        shared = SETTINGS.keys() & keywords.keys()
+        if isinstance(keywords.get("auth"), AuthSettings):  # the SDK's keyword of the same name
+            shared.remove("auth")
+        self._defaults = checked({key: keywords.pop(key) for key in shared})
         options = {key: keywords.pop(key) for key in ServerOptions.added() & keywords.keys()}
         self._overrides: dict[str, Any] = {}
         self._shared: Settings | None = None
@@ -61,7 +68,7 @@ class FastMCP(mcpserver.MCPServer[LifespanResultT]):
         self._lifespans = 0
         self._sealing = Sealing(self)
         self.observer = Observer()
-        self.has_run = False
+        dependencies = list(keywords.pop("dependencies", None) or ())
 
         seals_with_ledger = keywords.get("request_state_security") is None
         if seals_with_ledger:
@@ -75,6 +82,8 @@ class FastMCP(mcpserver.MCPServer[LifespanResultT]):
             **keywords,
         )
         self.settings = ServerOptions.of(self.settings, self._defaults, options)
+        # Given to the SDK, these would be a warning about a line of ours.
+        self.dependencies = self.settings.dependencies = dependencies
         self._wrap_sdk(seals_with_ledger)
 
     def _wrap_sdk(self, seals_with_ledger: bool) -> None:
@@ -121,6 +130,11 @@ class FastMCP(mcpserver.MCPServer[LifespanResultT]):
         if self._desk is None:
             self._desk = Desk(self, self.shared_settings)
         return self._desk
+
+    @property
+    def _mcp_server(self) -> Server[LifespanResultT]:
+        """SDK 1.x's name for the low-level server, which many servers hand to a transport themselves."""
+        return sdk_private.lowlevel(self)
 
     @contextmanager
     def overridden(self, **settings: Any) -> Iterator[None]:
@@ -217,14 +231,14 @@ class FastMCP(mcpserver.MCPServer[LifespanResultT]):
         """Serve until the host leaves or a signal comes. The keywords are those of the constructor."""
         from askback.serving.running import run
 
-        self.has_run = True
+        mount_path = mount_path or self.settings.mount_path
         run(self, {"transport": transport, "mount_path": mount_path, **keywords})
 
     async def run_stdio_async(self) -> None:
         await self._serve(transport="stdio")
 
     async def run_sse_async(self, mount_path: str | None = None, **keywords: Any) -> None:
-        await self._serve(transport="sse", mount_path=mount_path, **keywords)
+        await self._serve(transport="sse", mount_path=mount_path or self.settings.mount_path, **keywords)
 
     async def run_streamable_http_async(self, **keywords: Any) -> None:
         await self._serve(transport="streamable-http", **keywords)
@@ -245,9 +259,21 @@ class FastMCP(mcpserver.MCPServer[LifespanResultT]):
         return build_app(self)
 
     def sse_app(self, mount_path: str | None = None, **keywords: Any) -> Starlette:
-        """The SDK's own SSE app, with the constructor's settings. `asgi_app` has askback's guards as well."""
+        """The SDK's own SSE app, with this server's sign-in. `asgi_app` has askback's guards as well."""
+        self._prepare_for_http()
         return super().sse_app(**self.settings.for_sse() | keywords)
 
     def streamable_http_app(self, **keywords: Any) -> Starlette:
-        """The SDK's own streamable HTTP app, with the constructor's settings."""
-        return super().streamable_http_app(**self.settings.for_streamable_http() | keywords)
+        """The SDK's own streamable HTTP app, with this server's sign-in."""
+        self._prepare_for_http()
+        options = self.settings.for_streamable_http() | keywords
+        if self.shared_settings.keeps_no_sessions:
+            options["stateless_http"] = True
+        return super().streamable_http_app(**options)
+
+    def _prepare_for_http(self) -> None:
+        release_prints()
+        if self.shared_settings.has_sign_in:
+            from askback.signin.verifiers import require_sign_in
+
+            require_sign_in(self)

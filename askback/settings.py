@@ -6,6 +6,7 @@ This module is on the start-up path: it imports neither the SDK nor pydantic.
 
 import math
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -57,9 +58,21 @@ def _text(value: Any) -> str:
 
 
 def _url(value: Any) -> str:
-    if not str(value).startswith(("http://", "https://")):
-        raise ValueError("a URL that starts with https:// or http://")
+    if not re.fullmatch(r"https?://(\[[\w:.]+]|[\w.-]+)(:\d+)?(/\S*)?", str(value)):
+        raise ValueError("a URL such as https://example.com")
     return str(value)
+
+
+def _hosts(value: Any) -> tuple[str, ...]:
+    if any("/" in host for host in words(value)):
+        raise ValueError("a name such as example.com or example.com:8443, not a URL")
+    return words(value)
+
+
+def _origins(value: Any) -> tuple[str, ...]:
+    if not all(re.fullmatch(r"\*|null|[\w+.-]+://[^/\s]+/?", origin) for origin in words(value)):
+        raise ValueError("an origin such as https://example.com, with no path")
+    return words(value)
 
 
 def _keys(value: Any) -> tuple[str, ...]:
@@ -134,8 +147,8 @@ class Settings:
     no_fast_start: bool = _setting(False, switch, "", "never answer the handshake from recorded replies")
     stateless: bool = _setting(False, switch, "", "keep no HTTP sessions, for a round-robin balancer")
     public_url: str | None = _setting(None, _url, "URL", "where people reach this server")
-    allowed_host: tuple[str, ...] = _setting((), words, "NAME", "a further Host name to accept; repeatable")
-    allowed_origin: tuple[str, ...] = _setting((), words, "URL", "a further Origin to accept; repeatable")
+    allowed_host: tuple[str, ...] = _setting((), _hosts, "NAME", "a further Host name to accept; repeatable")
+    allowed_origin: tuple[str, ...] = _setting((), _origins, "URL", "a further Origin to accept; repeatable")
     auth: str = _setting(
         "none", _choice("none", "tokens"), "KIND", "tokens: require one from `askback token issue`"
     )

@@ -3,6 +3,7 @@
 import logging
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 import anyio
 from mcp.server.auth.middleware.bearer_auth import RequireAuthMiddleware
@@ -19,7 +20,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from askback import sdk_private
 from askback.errors import DatabaseError
-from askback.serving.guards import LOOPBACK_NAMES, KnownHosts, RateLimit, host_of, refusal
+from askback.serving.guards import LOOPBACK_NAMES, KnownHosts, RateLimit, refusal
 from askback.serving.metrics import Metrics
 
 if TYPE_CHECKING:
@@ -33,16 +34,11 @@ _UNCHECKED = TransportSecuritySettings(enable_dns_rebinding_protection=False)
 
 def build_app(server: "FastMCP[Any]") -> Starlette:
     settings, options = server.shared_settings, server.settings
-    if settings.has_sign_in:
-        from askback.signin.verifiers import require_sign_in
-
-        require_sign_in(server)
-    app = server.streamable_http_app(
-        stateless_http=options.stateless_http or settings.keeps_no_sessions, transport_security=_UNCHECKED
-    )
+    app = _unguarded_app(server)
     server.observer = metrics = Metrics(server)
     hosts, origins = _allowed(server)
     app.router.routes += [
+        *_with_slash(app, options.streamable_http_path),
         *_sse_routes(server),
         Route("/inbox", lambda request: RedirectResponse("inbox/")),
         Mount("/inbox", _InboxPage(server, hosts)),
@@ -50,11 +46,26 @@ def build_app(server: "FastMCP[Any]") -> Starlette:
         Route("/readyz", _Readiness(server).respond),
         Route("/metrics", metrics.respond),
     ]
-    paths = (options.streamable_http_path, options.message_path)
+    paths = (options.streamable_http_path, *_message_paths(server))
     # The SDK's sign-in goes between the two: the rate is counted by principal.
     app.user_middleware.insert(0, Middleware(KnownHosts, hosts, origins))
     app.user_middleware.append(Middleware(RateLimit, settings.max_calls_per_minute, paths))
     return app
+
+
+def _unguarded_app(server: "FastMCP[Any]") -> Starlette:
+    # Not as an argument: a subclass written for SDK 1.x overrides the method with none.
+    security, server.settings.transport_security = server.settings.transport_security, _UNCHECKED
+    try:
+        return server.streamable_http_app()
+    finally:
+        server.settings.transport_security = security
+
+
+def _with_slash(app: Starlette, path: str) -> list[Route]:
+    """Early 1.x hosts are set to `/mcp/`. Behind a proxy, a redirect could send their token to plain HTTP."""
+    routes = (route for route in app.routes if isinstance(route, Route) and route.path == path)
+    return [Route(f"{path}/", route.endpoint) for route in routes]
 
 
 def _allowed(server: "FastMCP[Any]") -> tuple[list[str], list[str]]:
@@ -62,15 +73,20 @@ def _allowed(server: "FastMCP[Any]") -> tuple[list[str], list[str]]:
     settings, security = server.shared_settings, server.settings.transport_security
     hosts, origins = [*settings.allowed_host], [*settings.allowed_origin]
     if settings.host not in ("0.0.0.0", "::"):
-        hosts.append(f"[{settings.host.strip('[]')}]" if ":" in settings.host else settings.host)
+        hosts.append(_as_in_header(settings.host))
     if settings.public_url:
-        hosts.append(host_of(settings.public_url))
+        # With any port: proxies often pass on the name alone.
+        hosts.append(_as_in_header(urlsplit(settings.public_url).hostname or ""))
         origins.append("/".join(settings.public_url.split("/")[:3]))
     if security is not None:
         checks = security.enable_dns_rebinding_protection
         hosts += security.allowed_hosts if checks and security.validate_host else ["*"]
         origins += security.allowed_origins if checks and security.validate_origin else ["*"]
     return hosts, origins
+
+
+def _as_in_header(host: str) -> str:
+    return f"[{host.strip('[]')}]" if ":" in host else host
 
 
 def _sse_routes(server: "FastMCP[Any]") -> list[BaseRoute]:
@@ -84,8 +100,20 @@ def _sse_routes(server: "FastMCP[Any]") -> list[BaseRoute]:
     transport = SseServerTransport(options.message_path, _UNCHECKED, options.max_request_body_size)
     return [
         Route(options.sse_path, _signed_in(server, _SseSessions(server, transport)), methods=["GET"]),
-        Mount(options.message_path, _signed_in(server, transport.handle_post_message)),
+        *(Mount(path, _signed_in(server, transport.handle_post_message)) for path in _message_paths(server)),
     ]
+
+
+def _public_prefix(server: "FastMCP[Any]") -> str:
+    """The part of the path that a proxy takes off."""
+    public = urlsplit(server.shared_settings.public_url or "").path
+    prefix = server.settings.mount_path.strip("/") or public.strip("/")
+    return prefix and f"/{prefix}"
+
+
+def _message_paths(server: "FastMCP[Any]") -> set[str]:
+    """Where SSE hosts post: through the proxy, or straight to the address that they were told."""
+    return {prefix + server.settings.message_path for prefix in ("", _public_prefix(server))}
 
 
 def _signed_in(server: "FastMCP[Any]", app: ASGIApp) -> ASGIApp:
@@ -115,6 +143,8 @@ class _SseSessions:
                 session.cancel()
             return message
 
+        # From this the SDK makes the address that the host is told to post to.
+        scope = {**scope, "root_path": scope.get("root_path") or _public_prefix(self._server)}
         session = anyio.CancelScope()
         async with self._transport.connect_sse(scope, end_on_disconnect, send) as (inbound, outbound):
             with session:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from askback.errors import SettingsError
 from askback.flags import ServerParser
-from askback.serving.start import serve
+from askback.serving.start import loading, serve
 
 if TYPE_CHECKING:
     from askback.server import FastMCP
@@ -34,24 +34,41 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _load(target: str) -> "FastMCP[Any]":
-    from askback.server import FastMCP
-
     named = re.fullmatch(r"(.{2,}):(\w+)", target)
     source, name = named.groups() if named else (target, None)
     sys.argv = [source]
     is_file = source.endswith(".py") or os.path.isfile(source)
     module = _import_file(Path(source)) if is_file else _import_module(source)
-    servers = {key: value for key, value in vars(module).items() if isinstance(value, FastMCP)}
+
+    from mcp.server.mcpserver import MCPServer
+
+    from askback.server import FastMCP
+
+    found = {key: value for key, value in vars(module).items() if isinstance(value, MCPServer)}
+    if not (found or name or loading.has_served):
+        _run_as_script(module)  # it may make its server in a `main` function
+    if loading.has_served:  # it called `run` itself, and that has ended
+        raise SystemExit(0)
+    servers = {key: value for key, value in found.items() if isinstance(value, FastMCP)}
     chosen = {server for key, server in servers.items() if name in (None, key)}
     if len(chosen) != 1:
         hint = f"Pick one with {source}:NAME; it has {', '.join(servers)}." if servers else (
             "It needs a line such as `mcp = askback.FastMCP(...)` at its top level."
         )  # fmt: skip
         raise SettingsError(f"{target} is not exactly one askback server. {hint}")
-    server = chosen.pop()
-    if server.has_run:  # the file called `run` while it was imported, and that has ended
-        raise SystemExit(0)
-    return server
+    return chosen.pop()
+
+
+def _run_as_script(module: ModuleType) -> None:
+    spec = module.__spec__
+    if hasattr(module, "__path__"):
+        spec = importlib.util.find_spec(f"{module.__name__}.__main__")
+    if spec and spec.origin and spec.has_location:
+        code = importlib.machinery.SourceFileLoader(spec.name, spec.origin).get_code(spec.name)
+        assert code is not None
+        sys.modules["__main__"] = script = importlib.util.module_from_spec(spec)
+        script.__name__ = "__main__"
+        exec(code, vars(script))
 
 
 def _import_file(path: Path) -> ModuleType:

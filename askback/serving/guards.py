@@ -7,7 +7,6 @@ import math
 import time
 from collections.abc import Iterable
 from functools import lru_cache
-from urllib.parse import urlsplit
 
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -26,6 +25,12 @@ def refusal(status: int, reason: str, **headers: str) -> Response:
     logger.warning("Refused a request (%d). %s", status, reason)
     body = {"jsonrpc": "2.0", "id": None, "error": {"code": -32000, "message": reason}}
     return Response(json.dumps(body), status, headers, "application/json")
+
+
+def _own_path(scope: Scope) -> str:
+    """The path without the prefix under which the app is mounted."""
+    path: str = scope["path"]
+    return path.removeprefix(scope.get("root_path", ""))
 
 
 def _split(authority: str) -> tuple[str, str]:
@@ -56,7 +61,7 @@ class KnownHosts:
             return await self._app(scope, receive, send)
         host = ",".join(value.decode("latin-1") for name, value in scope["headers"] if name == b"host")
         origin = ",".join(value.decode("latin-1") for name, value in scope["headers"] if name == b"origin")
-        if objection := self._objection(host[:300], origin[:300], scope["path"].endswith(PROBES)):
+        if objection := self._objection(host[:300], origin[:300], _own_path(scope) in PROBES):
             return await refusal(*objection)(scope, receive, send)
         last: Message = {}
 
@@ -105,10 +110,6 @@ def _is_address(host: str) -> bool:
     return True
 
 
-def host_of(url: str) -> str:
-    return urlsplit(url).netloc
-
-
 class RateLimit:
     """Lets each principal POST a minute's allowance at once, and refills it evenly."""
 
@@ -119,7 +120,7 @@ class RateLimit:
         self._full_at: dict[str | None, float] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_call = scope.get("method") == "POST" and scope["path"].endswith(self._paths)
+        is_call = scope.get("method") == "POST" and _own_path(scope).startswith(self._paths)
         # With sign-in on, requests with no valid token share the allowance of None.
         if is_call and (wait := self._spend(signed_in_principal())):
             reason = (

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import uvicorn
@@ -43,8 +43,9 @@ async def serve_http(server: "FastMCP[Any]") -> None:
 
         winding_down = asyncio.create_task(wind_down())
         try:
-            await http.serve([listener])
+            with suppress(SystemExit):  # uvicorn's way to say that it has not started
+                await http.serve([listener])
         finally:
             winding_down.cancel()
     if not http.started:
-        raise AskbackError("The server's lifespan failed to start.")
+        raise AskbackError("The server's lifespan failed to start; the log above says why.")

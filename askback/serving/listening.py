@@ -28,7 +28,8 @@ def listen(server: "FastMCP[Any]") -> socket.socket:
     if not ipaddress.ip_address(address[0]).is_loopback and not (has_sign_in or settings.allow_anonymous):
         raise SettingsError(
             f"Refusing to listen on {place} with no authentication: anyone on the network could call "
-            "the tools. Add --auth tokens or --jwt-issuer, or else --allow-anonymous."
+            "the tools. Turn sign-in on with --auth tokens (ASKBACK_AUTH=tokens) or --jwt-issuer, "
+            "or else accept that with --allow-anonymous (ASKBACK_ALLOW_ANONYMOUS=1)."
         )
     try:
         listener = socket.create_server(address, family=family, backlog=2048)
@@ -37,7 +38,7 @@ def listen(server: "FastMCP[Any]") -> socket.socket:
             "the port is already in use" if error.errno == errno.EADDRINUSE else os.strerror(error.errno or 0)
         )
         raise SettingsError(
-            f"Cannot listen on {place}: {cause}. Choose another with --host or --port."
+            f"Cannot listen on {place}: {cause}. Choose another with --port (ASKBACK_PORT) or --host."
         ) from None
     # Connections inherit this. Without it, a reply sent in two writes waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

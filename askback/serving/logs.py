@@ -2,10 +2,12 @@
 
 import json
 import logging
+import os
 import sys
+import warnings
 from datetime import UTC, datetime
 
-from askback.settings import Settings
+from askback.settings import Settings, variable_of
 
 
 class _JsonLines(logging.Formatter):
@@ -22,6 +24,13 @@ class _JsonLines(logging.Formatter):
         return json.dumps(line)
 
 
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """A host's malformed message is its own fault, and a traceback would only show the parser."""
+    if record.msg == "Failed to parse message":
+        record.exc_info = None
+    return True
+
+
 def configure(settings: Settings) -> None:
     """Set up logging, unless the program has done so itself and asks for nothing else."""
     handler = logging.StreamHandler(sys.stderr)
@@ -31,7 +40,10 @@ def configure(settings: Settings) -> None:
     )
     logging.basicConfig(level=settings.log_level, handlers=[handler], force=as_json)
     logging.captureWarnings(as_json)
-    if "log_level" in settings.given:
+    logging.getLogger("mcp.server.sse").addFilter(_without_traceback)
+    # `ctx.info` works in every host, and the SDK's warning would name a line of ours. `-W` outranks this.
+    warnings.filterwarnings("ignore", "The logging capability is deprecated", append=True)
+    if "log_level" in settings.given or os.environ.get(variable_of("log_level")):
         logging.getLogger().setLevel(settings.log_level)
     if settings.log_level == "INFO":
         # At INFO these log session ids, and lines that repeat our own.

@@ -33,7 +33,7 @@ class ServerOptions(SdkSettings):
     transport_security: TransportSecuritySettings | None = None
     max_request_body_size: int = DEFAULT_MAX_REQUEST_BODY_SIZE
     mount_path: str = "/"
-    """Accepted and not needed: the prefix of a mounted app is read from each request."""
+    """The prefix that a proxy takes off, if `public_url` does not say. A mounted app needs none."""
     sse_path: str = "/sse"
     message_path: str = "/messages/"
     streamable_http_path: str = "/mcp"

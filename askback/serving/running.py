@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from askback.errors import SettingsError
 from askback.serving import logs
-from askback.serving.start import one_line_errors
+from askback.serving.start import loading, one_line_errors
 
 if TYPE_CHECKING:
     from askback.server import FastMCP
@@ -44,6 +44,8 @@ async def serve_async(server: "FastMCP[Any]", keywords: Mapping[str, Any]) -> No
 
 @contextmanager
 def _applied(server: "FastMCP[Any]", keywords: Mapping[str, Any]) -> Iterator[None]:
+    loading.end()
+    loading.has_served = True
     options = server.settings.added() & keywords.keys()
     for name in options:
         setattr(server.settings, name, keywords[name])

@@ -28,28 +28,40 @@ def serve(
     with one_line_errors():
         if settings.transport == "stdio":
             wire = claim_stdio()
-            if fast_start is not None and not settings.no_fast_start:
+            if fast_start is not None and not settings.no_fast_start and wire.front is None:
                 from askback.serving.front import Front
 
                 wire.front = Front.start(wire, fast_start)
-        with loading_for_good():
+        loading.begin()
+        try:
             server = build()
+        except KeyboardInterrupt:
+            raise SystemExit(130) from None
+        finally:
+            loading.end()
         server.run()
 
 
-@contextmanager
-def loading_for_good() -> Iterator[None]:
+class _Loading:
     """What a server imports lives as long as the process, so searching it for garbage only costs time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    except KeyboardInterrupt:
-        raise SystemExit(130) from None
-    finally:
-        gc.freeze()
-        if was_enabled:
+
+    def __init__(self) -> None:
+        self.has_served = False
+        self._paused = False
+
+    def begin(self) -> None:
+        self._paused |= gc.isenabled()
+        gc.disable()
+
+    def end(self) -> None:
+        """`run` calls this too, because a file may serve while it is still being imported."""
+        if self._paused:
+            self._paused = False
+            gc.freeze()
             gc.enable()
+
+
+loading = _Loading()
 
 
 @contextmanager

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
+from askback.serving.early_prints import release_prints
+
 if TYPE_CHECKING:
     from askback.serving.front import Front
 
@@ -40,4 +42,5 @@ def claim_stdio() -> Wire:
             msvcrt.setmode(descriptor, os.O_BINARY)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
+    release_prints()
     return wire

@@ -34,7 +34,8 @@ class JwtIssuer:
                 algorithms=_ALGORITHMS,
                 audience=self._audience,
                 issuer=self._issuer,
-                options={"require": ["exp", "iss", "aud", "sub"]},
+                # An issuer whose clock is a second ahead would have every fresh token refused for its `iat`.
+                options={"require": ["exp", "iss", "aud", "sub"], "verify_iat": False},
             )
         except (jwt.PyJWTError, OSError, ValueError, TypeError) as error:
             logger.warning("Refused a JWT: %r", str(error)[:200])

@@ -77,21 +77,18 @@ def test_a_change_to_anything_in_the_key_is_a_first_start(place):
     assert describes_anew("own strings")
 
 
-def test_a_stale_reply_ends_the_server_and_is_not_given_again(place):
+def test_a_corrupt_record_is_made_anew_and_a_stale_one_ends_the_server(place):
     place.description()
+    (record,) = place.records()
+    record.write_bytes(record.read_bytes().replace(b"first", b"wrong"))
+    assert place.description() == "first"
+
     (place.folder / "description").write_text("changed behind the key's back")
     with place.host() as host:
         assert host.result(host.start("tools/list"))["tools"][0]["description"] == "first"
         assert host.process.wait(60) == 2
     assert "stale" in host.log and "Traceback" not in host.log
     assert place.records() == []
-
-
-def test_a_corrupt_record_is_ignored(place):
-    place.description()
-    (record,) = place.records()
-    record.write_bytes(record.read_bytes().replace(b"first", b"wrong"))
-    assert place.description() == "first"
 
 
 def test_an_unwritable_cache_is_harmless(place):

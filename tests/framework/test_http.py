@@ -2,15 +2,19 @@ import json
 import os
 import signal
 import subprocess
+import sys
 from contextlib import asynccontextmanager
 
 import pytest
 from starlette.applications import Starlette
+from starlette.responses import PlainTextResponse
 from starlette.routing import Mount
 from starlette.testclient import TestClient
 
-from askback import FastMCP
+from askback import AskbackError, FastMCP, SettingsError
+from askback.serving.listening import listen
 from tests.framework.conftest import DESK
+from tests.support.processes import http_server
 from tests.support.web import fetch
 from tests.support.wire import DECLINE, MODERN, SseHost, StreamableHost, text
 
@@ -87,21 +91,78 @@ def test_calls_past_the_rate_are_refused_with_a_time_to_wait():
     assert "--max-calls-per-minute" in responses[3].json()["error"]["message"]
 
 
-def start_and_fail(**env):
-    done = subprocess.run(
-        DESK, env=os.environ | {"ASKBACK_TRANSPORT": "sse"} | env, capture_output=True, text=True
-    )
-    (line,) = done.stderr.splitlines()
-    assert done.returncode == 2
-    return line
+def test_every_path_that_takes_messages_counts_towards_the_rate():
+    app = FastMCP("slow", max_calls_per_minute=1, public_url="https://a.example/desk").asgi_app()
+    with TestClient(app, base_url="http://localhost") as client:
+        paths = ("/mcp", "/mcp/", "/messages/more", "/desk/messages/")
+        assert [client.post(path, json={}).status_code == 429 for path in paths] == [False, True, True, True]
+
+
+def test_a_proxy_may_drop_the_port_and_a_host_may_add_a_slash():
+    app = FastMCP("proxied", public_url="https://a.example:8443", json_response=True).asgi_app()
+    with TestClient(app, base_url="http://a.example", follow_redirects=False) as client:
+        assert client.post("/mcp/", content=INITIALIZE, headers=JSON).status_code == 200
+
+
+def test_a_subclass_can_add_to_the_app_as_in_sdk1():
+    class WithPage(FastMCP):
+        def streamable_http_app(self):
+            app = super().streamable_http_app()
+            app.add_route("/page", lambda request: PlainTextResponse("mine"))
+            return app
+
+    with TestClient(WithPage("old").asgi_app(), base_url="http://localhost") as client:
+        assert client.get("/page").text == "mine"
 
 
 def test_a_port_in_use_is_one_line(site):
-    assert f"{site.http.port}: the port is already in use" in start_and_fail(ASKBACK_PORT=str(site.http.port))
+    env = os.environ | {"ASKBACK_TRANSPORT": "sse", "ASKBACK_PORT": str(site.http.port)}
+    done = subprocess.run(DESK, env=env, capture_output=True, text=True, timeout=60)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 2 and f"{site.http.port}: the port is already in use" in line
 
 
 def test_a_public_address_needs_sign_in():
-    assert "--allow-anonymous" in start_and_fail(ASKBACK_HOST="0.0.0.0")
+    with pytest.raises(SettingsError, match="ASKBACK_ALLOW_ANONYMOUS=1"):
+        listen(FastMCP("open", host="0.0.0.0"))
+
+
+@pytest.mark.anyio
+async def test_a_lifespan_that_fails_is_an_error_of_ours():
+    @asynccontextmanager
+    async def lifespan(server):
+        raise OSError("no warehouse")
+        yield
+
+    with pytest.raises(AskbackError, match="lifespan failed"):
+        await FastMCP("doomed", lifespan=lifespan).run_sse_async(port=0)
+
+
+TWO_SERVERS = """
+import asyncio
+from askback import Context, FastMCP
+first, second = FastMCP("first"), FastMCP("second")
+
+@first.tool()
+async def chat(ctx: Context) -> str:
+    await ctx.info("by the way")
+    return "done"
+
+async def main():
+    await asyncio.gather(first.run_sse_async("/prefix"), second.run_sse_async(port=0))
+
+asyncio.run(main())
+"""
+
+
+def test_a_program_with_two_servers_and_a_mount_path_logs_little_and_stops():
+    with http_server([sys.executable, "-c", TWO_SERVERS]) as server, SseHost(server.port) as host:
+        assert host._endpoint.startswith("/prefix/messages/")
+        assert fetch(server.url + host._endpoint.removeprefix("/prefix"), "{", **JSON).status == 400
+        assert text(host.call("chat")) == "done"
+        server.process.terminate()
+        assert server.process.wait(30) == 0
+        assert "Traceback" not in server.log and "deprecated" not in server.log
 
 
 def test_metrics_json_logs_and_an_orderly_stop(new_site):

@@ -8,6 +8,7 @@ from tests.support.wire import YES, SseHost, StdioHost, text
 
 RUN = [sys.executable, "-m", "askback", "run"]
 SERVER = """
+import gc
 from askback import Context, FastMCP
 from neighbour import WORD
 print("a banner", flush=True)
@@ -15,6 +16,7 @@ mcp = FastMCP("mine", port=1, question_ttl=5)
 
 @mcp.tool()
 async def go(ctx: Context) -> str:
+    assert gc.isenabled()
     return f"{WORD} {bool(await ctx.confirm('Go?'))} {mcp.shared_settings.question_ttl}"
 """
 
@@ -44,6 +46,12 @@ def test_flags_outrank_a_file_that_runs_itself(folder):
     with http_server(argv) as server, SseHost(server.port) as host:
         assert go(host) == "went True 70.0"
     assert server.process.returncode == 0
+
+
+def test_a_server_that_reads_flags_and_builds_itself_in_main_gets_ours(tmp_path):
+    with StdioHost([*RUN, "mcp_server_orders", "--database", tmp_path / "shop.db"]) as host:
+        assert host.call("search_products")["structuredContent"]["products"] == []
+    assert host.process.returncode == 0 and (tmp_path / "shop.db").exists()
 
 
 @pytest.mark.parametrize(

@@ -155,6 +155,13 @@ def test_the_constructor_takes_sdk1_settings_which_stay_assignable(monkeypatch):
         FastMCP("bad", port="eighty")
 
 
+@pytest.mark.filterwarnings("error")
+def test_sdk1_dependencies_and_its_name_for_the_low_level_server_are_kept():
+    mcp = FastMCP("old", dependencies=("pandas",))
+    assert mcp.dependencies == mcp.settings.dependencies == ["pandas"]
+    assert mcp._mcp_server.create_initialization_options().server_name == "old"
+
+
 def test_every_public_name_loads():
     assert all(getattr(askback, name) is not None for name in askback.__all__)
 

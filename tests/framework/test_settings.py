@@ -1,6 +1,9 @@
+import logging
+
 import pytest
 
 from askback import ServerParser, Settings, SettingsError
+from askback.serving import logs
 from askback.settings import SETTINGS, flag_of, variable_of
 from tests.support.tools import ROOT
 
@@ -29,6 +32,9 @@ def test_a_flag_outranks_the_environment_which_outranks_the_defaults(monkeypatch
         (["--transport", "ws"], "--transport must be one of stdio, sse, streamable-http; got 'ws'"),
         (["--database", "mysql://me:hunter2@db/x"], "--database must be a file path, sqlite:///PATH or a"),
         (["--state-key", "hunter2"], "--state-key must be keys of at least 32"),
+        (["--allowed-host", "https://a.example"], "--allowed-host must be a name such as"),
+        (["--allowed-origin", "a.example"], "--allowed-origin must be an origin such as"),
+        (["--public-url", "https://"], "--public-url must be a URL such as"),
         (["--colour"], "unrecognized arguments: --colour"),
     ],
 )
@@ -52,6 +58,13 @@ def test_database_locations_are_made_absolute(home, tmp_path, monkeypatch):
     assert Settings.load(database="sqlite:///a.db").database == str(tmp_path / "a.db")
     assert Settings.load(database="sqlite:////srv/a.db").database == "/srv/a.db"
     assert Settings.load(database="postgres://db/x").database == "postgresql://db/x"
+
+
+def test_the_log_level_variable_outranks_a_programs_own_logging(monkeypatch, caplog):
+    caplog.set_level("INFO")
+    monkeypatch.setenv("ASKBACK_LOG_LEVEL", "error")
+    logs.configure(Settings.load())
+    assert logging.getLogger().level == logging.ERROR
 
 
 def test_version_is_printed(capsys):

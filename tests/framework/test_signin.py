@@ -6,8 +6,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
+from mcp.server.auth.provider import AccessToken
+from mcp.server.auth.settings import AuthSettings
+from starlette.testclient import TestClient
 
-from askback import FastMCP, SettingsError
+from askback import Context, FastMCP, SettingsError
 from askback.cli import main
 from askback.signin import tokens
 from tests.support.web import fetch
@@ -94,6 +97,8 @@ def test_an_expired_or_made_up_token_is_refused(team):
     [
         ({}, KEY, "ES256", 200),
         ({"aud": ["other", "desk"]}, KEY, "ES256", 200),
+        ({"iat": time.time() + 3600}, KEY, "ES256", 200),
+        ({"nbf": time.time() + 3600}, KEY, "ES256", 401),
         ({"aud": "other"}, KEY, "ES256", 401),
         ({"iss": "http://127.0.0.1:1"}, KEY, "ES256", 401),
         ({"exp": 1}, KEY, "ES256", 401),
@@ -142,3 +147,31 @@ def test_the_hosts_token_does_not_open_the_inbox_page(team, tag):
 def test_half_of_the_jwt_settings_is_refused():
     with pytest.raises(SettingsError, match="both --jwt-issuer and --jwt-audience"):
         FastMCP("half", jwt_issuer="http://127.0.0.1:1").asgi_app()
+
+
+def test_the_sdks_own_verifier_and_auth_settings_name_the_principal():
+    class Verifier:
+        async def verify_token(self, token):
+            return AccessToken(token=token, client_id="bot", scopes=[]) if token == "good" else None
+
+    auth = AuthSettings(issuer_url="https://id.example", resource_server_url=None)
+    mcp = FastMCP("own", token_verifier=Verifier(), auth=auth, stateless_http=True, json_response=True)
+
+    @mcp.tool()
+    def whoami(ctx: Context) -> str:
+        return ctx.principal
+
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "whoami"}}
+    with TestClient(mcp.asgi_app(), base_url="http://localhost") as client:
+        good, bad = (
+            client.post("/mcp", json=call, headers={"Authorization": f"Bearer {token}"})
+            for token in ("good", "bad")
+        )
+    assert (text(good.json()["result"]), bad.status_code) == ("bot", 401)
+
+
+@pytest.mark.parametrize(("method", "path"), [("sse_app", "/messages/"), ("streamable_http_app", "/mcp")])
+def test_the_sdks_apps_have_the_sign_in_too(method, path):
+    app = getattr(FastMCP("closed", auth="tokens"), method)()
+    with TestClient(app, base_url="http://localhost:8000") as client:
+        assert client.post(path, json={}).status_code == 401
