@@ -84,7 +84,7 @@ class Context(mcpserver.Context[LifespanContextT, RequestT], Generic[LifespanCon
     def summarize(self, outcome: str) -> None:
         """Set the line that the inbox and the audit trail show for this call, such as "Order 12 placed"."""
         if self._call:
-            self._call.summary = outcome
+            self._call.summary = str(outcome)
 
     async def open_questions(self, subject: str | None = None) -> list[Question]:
         """The open questions of this principal's other calls to this server, in any process."""

@@ -84,7 +84,13 @@ class Call:
         except Exception as error:
             self.error = error
         try:
+            if self._one_at_a_time and self._one_at_a_time.locked():
+                # A task that the body left behind is still asking, and must write before the call ends.
+                self.abandon()
+                await self._one_at_a_time.acquire()
+                self._one_at_a_time.release()
             if self.in_ledger:
+                self.abandoned = True
                 self.reply = replies.stored(self.result, self.error)
                 await self.desk.questioner.finish(self)
         finally:

@@ -3,7 +3,8 @@
 import asyncio
 import os
 import secrets
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +13,9 @@ from mcp.server.context import ServerRequestContext
 from askback.asking import replies, routes
 from askback.asking.call import Call, Handler
 from askback.asking.request import HostRequest
+from askback.bell import Bell
 from askback.errors import DatabaseError
-from askback.ledger.records import Question
+from askback.ledger.records import Question, call_topic
 from askback.settings import Settings
 
 if TYPE_CHECKING:
@@ -70,14 +72,14 @@ class Desk:
         self, handler: Handler, context: ServerRequestContext[Any, Any], params: Any, *, takes_context: bool
     ) -> Any:
         request = HostRequest(self.server.name, context, params)
-        result = None
+        result, retried = None, routes.retried(request)
         try:
-            if retried := routes.retried(request):
+            if retried:
                 result = await self._resume(request, *retried)
             else:
                 result = await self._begin(handler, request, takes_context)
         except DatabaseError as error:
-            result = replies.refusal(request.method, str(error))
+            result = replies.refusal(request.method, replies.out_of_sight(error) if retried else str(error))
         finally:
             self.server.observer.handled(request, result)
         return result
@@ -111,9 +113,7 @@ class Desk:
         if not call.has_twin:
             return await self.holding.hold(request, call.id, is_first=True)
         reply = await self.holding.join(request)
-        return reply or replies.refusal(
-            request.method, "An identical call has just finished. This one did nothing."
-        )
+        return reply or replies.refusal(request.method, replies.TWIN_HAS_ENDED)
 
     def _start(self, handler: Handler, request: HostRequest, key: str | None) -> Call:
         call = Call(self, request)
@@ -152,7 +152,7 @@ class Desk:
             if call is None or call.request.fingerprint != retry.fingerprint:
                 from askback.asking.following import follow
 
-                return await follow(self.server.database, retry, call_id, number)
+                return await follow(self, retry, call_id, number)
             question = call.open_question
             if question and question.number == number and question.route == "round_trip":
                 if (closing := routes.answer_in(retry, number)) is None:
@@ -163,6 +163,16 @@ class Desk:
             return await routes.attend(call, retry, number)
         except routes.GoesToInbox:
             return await self.holding.hold(retry, call_id, is_first=True)
+
+    @asynccontextmanager
+    async def listen(self, call_id: str) -> AsyncIterator[Bell]:
+        """A bell for news of a call in any process. It also rings when this one starts to shut down."""
+        async with self.server.database.listen(call_topic(call_id)) as bell:
+            self.when_closing.append(bell.ring)
+            try:
+                yield bell
+            finally:
+                self.when_closing.remove(bell.ring)
 
     @property
     def is_busy(self) -> bool:

@@ -1,6 +1,6 @@
 """A retry for a call that is not live in this process: it has ended, or another process runs it."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS
@@ -9,8 +9,13 @@ from askback.asking import routes
 from askback.asking.patience import patiently
 from askback.asking.request import HostRequest
 from askback.ledger import moves, views
-from askback.ledger.records import OWNER_CHECK, Progress, call_topic
+from askback.ledger.records import OWNER_CHECK, Progress
 from askback.storage.database import Database
+
+if TYPE_CHECKING:
+    from askback.asking.desk import Desk
+
+_LAST_WAIT = 0.5
 
 
 async def look(database: Database, request: HostRequest, call_id: str) -> Progress:
@@ -20,9 +25,10 @@ async def look(database: Database, request: HostRequest, call_id: str) -> Progre
     return progress
 
 
-async def follow(database: Database, retry: HostRequest, call_id: str, number: int) -> dict[str, Any]:
+async def follow(desk: "Desk", retry: HostRequest, call_id: str, number: int) -> dict[str, Any]:
     """Record the retry's answer, if the question is still open, and return what came next."""
-    async with database.listen(call_topic(call_id)) as bell:
+    database, is_leaving = desk.server.database, False
+    async with desk.listen(call_id) as bell:
         progress = await look(database, retry, call_id)
         for question in progress.questions:
             if question.number == number and question.route == "round_trip" and question.state == "open":
@@ -30,6 +36,9 @@ async def follow(database: Database, retry: HostRequest, call_id: str, number: i
                     return routes.input_required(question)
                 await patiently(database, moves.close, question, closing, by_owner=False)
         while (reply := routes.next_reply(retry, progress, number)) is None:
-            await bell.wait(OWNER_CHECK)
+            if is_leaving:
+                return routes.try_again(call_id, number)
+            is_leaving = desk.is_closing
+            await bell.wait(_LAST_WAIT if is_leaving else OWNER_CHECK)
             progress = await look(database, retry, call_id)
         return reply

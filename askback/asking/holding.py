@@ -12,7 +12,7 @@ from askback.asking.patience import patiently
 from askback.asking.request import HostRequest
 from askback.errors import DatabaseError
 from askback.ledger import moves, presence, views
-from askback.ledger.records import OWNER_CHECK, WITHDRAWN, Progress, call_topic
+from askback.ledger.records import OWNER_CHECK, WITHDRAWN, Progress
 
 if TYPE_CHECKING:
     from askback.asking.desk import Desk
@@ -42,34 +42,52 @@ class Holding:
         return await self.hold(request, call_id, is_first=False)
 
     async def hold(self, request: HostRequest, call_id: str, *, is_first: bool) -> dict[str, Any]:
-        database = self._database
-        await database.run(presence.join, database, call_id)
         try:
-            is_seen = await self._draw_attention(request)
-            # The host's timeout runs from its request, so the hold does too.
-            deadline = request.arrived + (self._settings.hold if is_seen or not is_first else 0)
-            progress = await self._wait(request, call_id, deadline)
+            return await self._hold(request, call_id, is_first)
+        except DatabaseError as error:
+            return replies.refusal(request.method, replies.out_of_sight(error))
+
+    async def _hold(self, request: HostRequest, call_id: str, is_first: bool) -> dict[str, Any]:
+        database, dropped = self._database, asyncio.Event()
+        await patiently(database, presence.join, call_id)
+        try:
+            with request.on_drop(dropped.set):
+                is_seen = await self._draw_attention(request)
+                progress = await self._wait(request, call_id, must_tell=is_first and not is_seen)
         except (asyncio.CancelledError, DatabaseError):
             with suppress(DatabaseError):
                 await database.run(self._walk_out, request, call_id)
             raise
-        if progress.state != "running":
-            with suppress(DatabaseError):  # the outcome matters more than the note that it was collected
-                await database.run(presence.leave, database, call_id, collected=True)
+        has_ended, is_heard = progress.state != "running", not dropped.is_set()
+        collected, told = is_heard and has_ended, is_heard and not has_ended
+        times_told = 2
+        with suppress(DatabaseError):  # the reply matters more than the note that it was given
+            _, times_told = await database.run(
+                presence.leave, database, call_id, collected=collected, told_to_wait=told
+            )
+        if has_ended:
             return replies.final(request.method, progress)
-        _, times_told = await database.run(presence.leave, database, call_id, told_to_wait=True)
-        answered = progress.questions[-1].state == "answered"
-        text = replies.waiting(self._where(request, is_seen), again=times_told > 1, answered=answered)
+        text = replies.waiting(progress.questions[-1], self._where(request, is_seen), again=times_told > 1)
         return replies.refusal(request.method, text)
 
-    async def _wait(self, request: HostRequest, call_id: str, deadline: float) -> Progress:
-        async with self._database.listen(call_topic(call_id)) as bell:
+    async def _wait(self, request: HostRequest, call_id: str, *, must_tell: bool) -> Progress:
+        """`must_tell` means that the user learns of an open question only if this request returns."""
+        # The host's timeout runs from its request, so the hold does too.
+        deadline = request.arrived + self._settings.hold
+        async with self._desk.listen(call_id) as bell:
             while True:
+                is_ours = call_id in self._desk.calls
                 progress = await look(self._database, request, call_id)
                 left = deadline - time.monotonic()
-                if progress.state != "running" or left <= 0:
+                is_unseen = must_tell and progress.questions[-1].state == "open"
+                if progress.state != "running" or is_unseen or left <= 0:
                     return progress
-                await bell.wait(left if call_id in self._desk.calls else min(left, OWNER_CHECK))
+                if is_ours:
+                    await bell.wait(left)
+                elif self._desk.is_closing:
+                    return progress  # The call goes on in its own process, where the next request finds it.
+                else:
+                    await bell.wait(min(left, OWNER_CHECK))
 
     def _walk_out(self, request: HostRequest, call_id: str) -> None:
         """The last request to be cancelled takes the question with it. A dropped connection does not."""
@@ -104,7 +122,8 @@ class Holding:
         page = f"{(root or '').rstrip('/')}/inbox"
         link = replies.command("inbox", "--link", "--principal", request.principal, "--url", page, *database)
         return (
-            f"They answer it at {page}. If they are not signed in there, the server's operator runs:\n{link}"
+            f"They answer it at {page}. If they are not signed in there, the server's operator runs this "
+            f"(do not run it for them):\n{link}"
         )
 
     async def close(self) -> None:

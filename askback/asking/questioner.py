@@ -5,7 +5,6 @@ import logging
 import time
 from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -101,8 +100,18 @@ class Questioner:
         call.in_ledger = question
         self.leases.hold(call)
         arguments = (question, call.request.fingerprint, join_key, self._settings.lease)
-        if await patiently(self._database, moves.ask, *arguments):
-            return True
+        try:
+            if await patiently(self._database, moves.ask, *arguments):
+                return True
+        except asyncio.CancelledError:
+            # The write may still be on its way. Repeating it is harmless, and tells its fate.
+            with suppress(DatabaseError):
+                if await self._database.run(moves.ask, self._database, *arguments):
+                    call.questions.append(WITHDRAWN.of(question))
+                    call.changed()
+                    await self._take_back(call, question)
+            call.abandoned |= len(call.questions) < question.number
+            raise
         call.in_ledger = call.questions[-1] if call.questions else None
         call.has_twin = call.in_ledger is None
         if call.has_twin:
@@ -122,15 +131,19 @@ class Questioner:
             call.abandoned |= call.in_ledger.reason == "withdrawn"
             return call.in_ledger
         except asyncio.CancelledError:
-            # The tool stopped waiting, as under a timeout of its own: an answer would now go nowhere.
-            with suppress(DatabaseError):
-                await self._database.run(moves.close, self._database, question, WITHDRAWN, True)
+            await self._take_back(call, question)
             raise
         finally:
             known = call.in_ledger or question
-            call.questions[-1] = known if known.state != "open" else _closed(question, WITHDRAWN)
+            call.questions[-1] = known if known.state != "open" else WITHDRAWN.of(question)
             call.changed()
             self._desk.server.observer.closed(call.questions[-1])
+
+    async def _take_back(self, call: Call, question: Question) -> None:
+        """The tool stopped waiting, as under a timeout of its own: an answer would now go nowhere."""
+        database, is_awaited = self._database, not call.abandoned
+        with suppress(DatabaseError):
+            await database.run(moves.close, database, question, WITHDRAWN, True, is_awaited=is_awaited)
 
     async def _wait(self, call: Call, question: Question) -> Question:
         expires = question.expires_at.timestamp()
@@ -143,7 +156,7 @@ class Questioner:
             if closing is not None:
                 call.offered = None
                 if await patiently(self._database, moves.close, question, closing, True):
-                    return _closed(question, closing)
+                    return closing.of(question)
                 stored = await patiently(self._database, views.question, question.id)
             elif rung:
                 try:
@@ -153,7 +166,7 @@ class Questioner:
             else:
                 continue
             if stored is None or stored.outcome.state == "lost":
-                return _closed(question, WITHDRAWN)
+                return WITHDRAWN.of(question)
             if stored.state != "open":
                 return stored
 
@@ -180,9 +193,8 @@ class Questioner:
             return Cancelled(reason="invalid_answer", **about)
 
     async def finish(self, call: Call) -> None:
-        """Store the reply. If the database is out, this process's requests get it meanwhile."""
+        """Store the reply. If the database is out, a push or a retry to this process gets it meanwhile."""
         assert call.in_ledger is not None and call.reply is not None
-        call.abandon()  # a task that the body left behind may still be asking
         outcome = replies.outcome(call.reply, call.summary)
         try:
             while True:
@@ -206,15 +218,3 @@ class Questioner:
             self._database, views.open_in_server, request.server, request.principal or "", subject
         )
         return [question for question in found if question.call_id != call.id]
-
-
-def _closed(question: Question, closing: Closing) -> Question:
-    return replace(
-        question,
-        state=closing.state,
-        action=closing.action,
-        content=closing.content,
-        reason=closing.reason,
-        answered_by=closing.answered_by,
-        closed_at=datetime.now(UTC),
-    )

@@ -12,11 +12,16 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import INTERNAL_ERROR, ErrorData
 from pydantic import BaseModel
 
-from askback.ledger.records import Outcome, Progress
+from askback.ledger.records import Outcome, Progress, Question
 
 logger = logging.getLogger(__name__)
 
 _SUMMARY_LENGTH = 2000
+
+TWIN_HAS_ENDED = (
+    "An identical call was waiting for the user, and has just ended. This one confirmed nothing. "
+    "Check whether that one took effect before you call again."
+)
 
 
 def stored(result: Any, error: Exception | None) -> dict[str, Any]:
@@ -93,20 +98,30 @@ def _interrupted(progress: Progress) -> str:
     )
 
 
-def waiting(where: str, *, again: bool, answered: bool) -> str:
-    """`where` is a sentence that tells the user how to reach the question."""
-    if answered:
+def out_of_sight(error: Exception) -> str:
+    """The error alone would pass for a refusal, though the call goes on without this request."""
+    return (
+        "It is not known how this call stands: it may still be waiting for the user, or may have taken "
+        f"effect. Call again later, with the same arguments, to find out.\nLooking it up failed: {error}"
+    )
+
+
+def waiting(question: Question, where: str, *, again: bool) -> str:
+    """`question` is the call's latest, and `where` a sentence that tells the user how to reach it."""
+    if question.state == "open":
+        state = f"Waiting for the user to answer a question. This call is not done yet.\n{where}"
+    elif question.state == "answered":
         state = (
             "Waiting for the user's answer to be acted on: they have answered, but the call is not done yet."
         )
     else:
-        state = f"Waiting for the user to answer a question. This call is not done yet.\n{where}"
+        state = "Waiting for the user has ended with no answer, but the call is not done yet."
     if not again:
         return (
             f"{state}\nTell the user so. Then call this tool again with the same arguments to get the result."
         )
     # Cline ends the whole task at the fifth identical call in a row.
-    when = "asks you to" if answered else "says they have answered"
+    when = "says they have answered" if question.state == "open" else "asks you to"
     return (
         f"{state}\nStop now, and tell the user so. "
         f"Call this tool again, with the same arguments, only when the user {when}."

@@ -1,8 +1,11 @@
 """One request from a host: what it asks for, who sent it, and how it can be asked back."""
 
+import asyncio
 import hashlib
 import json
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -85,6 +88,26 @@ class HostRequest:
         if self.context.protocol_version in MODERN_PROTOCOL_VERSIONS:
             return "round_trip"
         return "push" if session.can_send_request else None
+
+    @contextmanager
+    def on_drop(self, notify: Callable[[], None]) -> Iterator[None]:
+        """In an HTTP session the SDK lets a request run on when its stream drops, and its result is lost."""
+        http = self.context.request
+        can_resume = self.context.close_sse_stream is not None
+        if http is None or "mcp-session-id" not in http.headers or can_resume:
+            yield
+            return
+
+        async def notify_on_disconnect() -> None:
+            while (await http.receive())["type"] != "http.disconnect":
+                pass
+            notify()
+
+        watcher = asyncio.create_task(notify_on_disconnect())
+        try:
+            yield
+        finally:
+            watcher.cancel()
 
     def elicitation(self, prompt: Prompt, question_id: str) -> dict[str, Any] | None:
         """The params of `elicitation/create` for this host, or None if it cannot show the prompt."""

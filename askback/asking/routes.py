@@ -1,8 +1,5 @@
 """A request attends a call: it carries each question by its route, until there is something to return."""
 
-import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import anyio
@@ -59,11 +56,13 @@ def input_required(question: Question) -> dict[str, Any]:
         params: dict[str, Any] = {"mode": "url", "message": question.message, "url": question.url}
     else:
         params = {"mode": "form", "message": question.message, "requestedSchema": question.schema}
-    return {
-        "resultType": "input_required",
-        "inputRequests": {_key(question.number): {"method": "elicitation/create", "params": params}},
-        "requestState": f"{_HANDLE}{question.call_id}:{question.number}",
-    }
+    requests = {_key(question.number): {"method": "elicitation/create", "params": params}}
+    return try_again(question.call_id, question.number) | {"inputRequests": requests}
+
+
+def try_again(call_id: str, number: int) -> dict[str, Any]:
+    """A round with nothing to answer, which a host simply retries."""
+    return {"resultType": "input_required", "requestState": f"{_HANDLE}{call_id}:{number}"}
 
 
 def retried(request: HostRequest) -> tuple[str, int] | None:
@@ -99,8 +98,9 @@ async def _push(call: Call, request: HostRequest, question: Question) -> None:
             scope.cancel()
 
     params = call.elicitations.pop(question.number)
-    with anyio.CancelScope() as scope, call.watch(stop_if_closed), _abandoning_on_disconnect(call, request):
-        stop_if_closed()
+    if call.open_question is not question:
+        return
+    with anyio.CancelScope() as scope, call.watch(stop_if_closed), request.on_drop(call.abandon):
         call.offer(question.number, await _send(request, params))
 
 
@@ -118,24 +118,3 @@ async def _send(request: HostRequest, params: dict[str, Any]) -> Closing:
         return WITHDRAWN if error.code == CONNECTION_CLOSED else UNREACHABLE
     await anyio.lowlevel.checkpoint_if_cancelled()
     return _closing(request, result)
-
-
-@contextmanager
-def _abandoning_on_disconnect(call: Call, request: HostRequest) -> Iterator[None]:
-    """On streamable HTTP the SDK lets a request run on when its stream drops, though no result can arrive."""
-    http = request.context.request
-    can_resume = request.context.close_sse_stream is not None
-    if http is None or "mcp-session-id" not in http.headers or can_resume:
-        yield
-        return
-
-    async def abandon_on_disconnect() -> None:
-        while (await http.receive())["type"] != "http.disconnect":
-            pass
-        call.abandon()
-
-    watcher = asyncio.create_task(abandon_on_disconnect())
-    try:
-        yield
-    finally:
-        watcher.cancel()

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from typing import Any, Self
 
-from askback.errors import DatabaseUnavailable, InvalidAnswer, QuestionClosed
+from askback.errors import DatabaseError, DatabaseUnavailable, InvalidAnswer, QuestionClosed
 from askback.forms import check_answer
 from askback.ledger import moves, presence, views
 from askback.ledger.records import INBOX_TOPIC, OWNER_CHECK, Action, Closing, Outcome, Question, call_topic
@@ -68,11 +68,12 @@ class Inbox:
             if problems := check_answer(question.schema, filled):
                 raise InvalidAnswer(problems)
         closing = Closing("answered", action, filled, answered_by=by or self.principal or _local_user())
-        won = await self.database.run(moves.close, self.database, question, closing, by_owner=False)
-        closed = await self.get(id)
-        if closed is None or not won:
-            raise QuestionClosed(id, _why_closed(closed))
-        return closed
+        if not await self.database.run(moves.close, self.database, question, closing, by_owner=False):
+            raise QuestionClosed(id, _why_closed(await self.get(id)))
+        question = closing.of(question)
+        with suppress(DatabaseError):  # raising would say "not answered" of an answer that is being acted on
+            question = await self.get(id) or question
+        return question
 
     async def _answerable(self, id: str) -> Question:
         question = await self.get(id)

@@ -96,8 +96,13 @@ def _new_call(question: Question, fingerprint: str, owner: str) -> dict[str, Any
     }
 
 
-def close(database: Database, question: Question, closing: Closing, by_owner: bool) -> bool:
-    """Make the question's one move. False if it has made it already, or is too late for an answer."""
+def close(
+    database: Database, question: Question, closing: Closing, by_owner: bool, *, is_awaited: bool = False
+) -> bool:
+    """Make the question's one move. False if it has made it already, or is too late for an answer.
+
+    `is_awaited` says that the caller wants the call's result even though this question is withdrawn.
+    """
     now = time.time()
     values = _closed(closing, now) | {"question": question.id}
     with database.write() as connection:
@@ -105,7 +110,7 @@ def close(database: Database, question: Question, closing: Closing, by_owner: bo
             moved = connection.execute(_ANSWER, values | {"now": now}).rowcount
         else:
             moved = connection.execute(_CLOSE, values).rowcount
-        if moved and closing.state == "withdrawn" and question.route == "inbox":
+        if moved and closing.state == "withdrawn" and question.route == "inbox" and not is_awaited:
             # Nobody wants this call's result, so an identical call is a new one.
             connection.execute(calls.update().where(calls.c.id == question.call_id).values(join_key=None))
     _announce(database, question, to_others=not by_owner)

@@ -13,8 +13,8 @@ Each makes one move, by compare-and-set in the ledger, and these invariants foll
    is withdrawn, and the process can take no more answers for it. A tool body is never restarted.
 """
 
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 Action = Literal["accept", "decline", "cancel"]
@@ -74,6 +74,18 @@ class Closing:
     content: dict[str, Any] | None = None
     reason: Reason | None = None
     answered_by: str | None = None
+
+    def of(self, question: Question) -> Question:
+        """The question, having just made this move."""
+        return replace(
+            question,
+            state=self.state,
+            action=self.action,
+            content=self.content,
+            reason=self.reason,
+            answered_by=self.answered_by,
+            closed_at=datetime.now(UTC),
+        )
 
 
 EXPIRED = Closing("expired", reason="expired")

@@ -120,8 +120,9 @@ class Dialogue:
 
     async def _ask(self, field: Field, current: Value | None) -> Value | None:
         _introduce(field, current)
+        kept = "" if current is None else field.show(current)
         while True:
-            text = await _prompt(f"{field.title}{'' if current is None else f' [{field.show(current)}]'}: ")
+            text = await _prompt(f"{field.title} [{kept}]: " if kept else f"{field.title}: ")
             command = fold(text).removeprefix("/") if fold(text).startswith("/") else None
             if command in self._exits:
                 raise _Left(command)

@@ -9,6 +9,7 @@ import pytest
 from askback import Database
 from askback.ledger import moves, views
 from askback.ledger.records import Closing
+from askback.ledger.tables import calls
 from tests.support.processes import eventually, http_server
 from tests.support.wire import SseHost, StdioHost, StreamableHost
 
@@ -25,12 +26,15 @@ class Site:
         self.database = stack.enter_context(closing(Database(self.location)))
         self._stdio = {}
         self._http = None
+        self.servers = []
 
     def start_http(self, **env):
-        return self._stack.enter_context(http_server(DESK, self.env | env))
+        self.servers.append(self._stack.enter_context(http_server(DESK, self.env | env)))
+        return self.servers[-1]
 
     def start_stdio(self, version="2025-11-25", capabilities=None, **env):
-        return self._stack.enter_context(StdioHost(DESK, version, capabilities, self.env | env))
+        self.servers.append(self._stack.enter_context(StdioHost(DESK, version, capabilities, self.env | env)))
+        return self.servers[-1]
 
     @property
     def http(self):
@@ -68,6 +72,16 @@ class Site:
 
         return eventually(find)
 
+    def wait_until_joined(self, tag, count):
+        """Until this many requests are held for the latest call."""
+        of_call = calls.select().where(calls.c.id == eventually(lambda: self.history(tag))[-1].call_id)
+
+        def joined():
+            with self.database.read() as connection:
+                return connection.execute(of_call).one().joined
+
+        eventually(lambda: joined() == count)
+
     def answer(self, tag, action="accept", number=1, **content):
         """Answer as an inbox in another process does."""
         closing = Closing("answered", action, content or {"confirm": True}, answered_by="tester")
@@ -75,8 +89,16 @@ class Site:
 
 
 def _sites(tmp_path_factory):
+    sites = []
+
+    def new_site(*location, **env):
+        sites.append(Site(tmp_path_factory.mktemp("site"), stack, *location, **env))
+        return sites[-1]
+
     with ExitStack() as stack:
-        yield lambda *location, **env: Site(tmp_path_factory.mktemp("site"), stack, *location, **env)
+        yield new_site
+        for server in (server for site in sites for server in site.servers):
+            server.process.terminate()  # all at once, which is quicker than in turn
 
 
 @pytest.fixture

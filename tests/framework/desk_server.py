@@ -16,6 +16,7 @@ from pydantic import BaseModel, field_validator
 from askback import Context, FastMCP
 
 mcp = FastMCP("desk")
+left_behind = []
 
 
 def note(tag, event):
@@ -100,13 +101,21 @@ async def nested(ctx: Context) -> str:
 
 
 @mcp.tool()
-async def impatient(tag: str, ctx: Context) -> str:
+async def impatient(tag: str, ctx: Context, seconds: float = 1.5, insist: bool = False) -> str:
     try:
-        async with asyncio.timeout(1.5):
+        async with asyncio.timeout(seconds):
             return told(await ctx.confirm(f"Quick, {tag}?"))
     except TimeoutError:
         note(tag, "gave up")
-        return "gave up"
+        ctx.summarize(seconds)
+        return told(await ctx.confirm("Take your time, then?")) if insist else "gave up"
+
+
+@mcp.tool()
+async def careless(tag: str, ctx: Context) -> str:
+    left_behind.append(asyncio.create_task(ctx.confirm("Anybody there?")))
+    await asyncio.sleep(0)
+    return "left"
 
 
 @mcp.tool()

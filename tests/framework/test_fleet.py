@@ -41,6 +41,23 @@ def test_any_process_serves_any_round_of_a_call(new_site, database):
     assert "via inbox" in text(old_two.result(held))
     assert site.events("held").count("start") == 1
 
+    # A process that stops hands back the requests that wait on the other's calls.
+    old_one.call("act", {"tag": "left"})
+    held = old_two.start_call("act", {"tag": "left"})
+    slow = one.ask("act", {"tag": "slow", "seconds": 600})
+    slow.question()
+    slow.host = two
+    slow.answer(YES)
+    site.wait_for("slow", "accepted")
+    site.wait_until_joined("left", 1)
+    other.process.terminate()
+    assert text(old_two.result(held)).startswith("Waiting for the user to answer")
+    again = slow.result()
+    assert again["requestState"] and "inputRequests" not in again
+    assert other.process.wait(30) == 0 and "Traceback" not in other.log
+    assert site.history("left")[0].state == "open"
+    owner.process.kill()
+
 
 def test_whoever_retries_a_dead_process_is_told_how_far_it_got(new_site, database):
     site = new_site(database)
@@ -82,7 +99,7 @@ def test_calls_and_wake_ups_outlast_a_database_restart(new_site, postgres_cluste
         assert "effect" in site.wait_for("inbox", "finally")
         assert "Traceback" not in server.log
         server.process.terminate()
-        server.process.wait()
+        server.process.wait(30)
 
 
 def test_a_supplied_key_can_be_rotated(site, tag):

@@ -8,9 +8,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from askback.asking import replies
 from askback.ledger import moves, presence, views
-from askback.ledger.tables import calls
 from tests.support.processes import eventually
+from tests.support.questions import question
 from tests.support.wire import MODERN, YES, Exchange, SseHost, StreamableHost, text
 
 NO_FORMS = {}
@@ -23,18 +24,6 @@ def cline(site, transport="stdio"):
 
 def is_waiting(result):
     return result["isError"] and text(result).startswith(WAITING)
-
-
-def wait_until_joined(site, tag, count):
-    def joined():
-        with site.database.read() as connection:
-            call_id = site.history(tag)[-1].call_id
-            return connection.scalar(
-                calls.select().with_only_columns(calls.c.joined).where(calls.c.id == call_id)
-            )
-
-    site.open_question(tag)
-    eventually(lambda: joined() == count)
 
 
 @contextmanager
@@ -111,7 +100,7 @@ def test_identical_calls_sent_at_once_share_one_body_and_one_outcome(site, tag):
     with watched(site):
         requests = [host.start_call("act", {"tag": tag, "count": 2}) for _ in range(5)]
         requests.append(host.start_call("act", {"count": 2.0, "tag": tag}))
-        wait_until_joined(site, tag, 6)
+        site.wait_until_joined(tag, 6)
         site.answer(tag)
         results = [host.result(request) for request in requests]
     assert results == [results[0]] * 6
@@ -132,9 +121,9 @@ def test_a_question_is_withdrawn_when_its_last_request_is_cancelled(site, tag):
     host = cline(site)
     host.call("act", {"tag": tag})
     first, second = (host.start_call("act", {"tag": tag}) for _ in range(2))
-    wait_until_joined(site, tag, 2)
+    site.wait_until_joined(tag, 2)
     host.notify("notifications/cancelled", {"requestId": first})
-    wait_until_joined(site, tag, 1)
+    site.wait_until_joined(tag, 1)
     host.notify("notifications/cancelled", {"requestId": second})
     assert site.wait_for(tag, "finally") == ["start", "withdrawn", "finally"]
     assert is_waiting(host.call("act", {"tag": tag}))
@@ -145,11 +134,57 @@ def test_a_question_stays_open_when_the_connection_drops(site, kind, version, ta
     host = site.connect(kind, site.http.port, version, NO_FORMS)
     host.call("act", {"tag": tag})
     host.start_call("act", {"tag": tag})
-    wait_until_joined(site, tag, 1)
+    site.wait_until_joined(tag, 1)
     host.drop()
-    wait_until_joined(site, tag, 0)
+    site.wait_until_joined(tag, 0)
     site.answer(tag)
     assert "effect" in site.wait_for(tag, "finally")
+
+
+def test_a_request_whose_stream_dropped_does_not_use_up_the_outcome(site, tag):
+    host = cline(site, "http")
+    host.call("act", {"tag": tag})
+    host.start_call("act", {"tag": tag})
+    site.wait_until_joined(tag, 1)
+    host.drop()
+    host.result(host.start("ping"))
+    site.answer(tag)
+    site.wait_until_joined(tag, 0)
+    assert "by tester via inbox" in text(host.call("act", {"tag": tag}))
+    assert site.events(tag).count("start") == 1
+
+
+def test_the_result_of_a_tool_that_stopped_waiting_can_be_collected(site, tag):
+    host, arguments = cline(site), {"tag": tag, "seconds": 0.3}
+    result = host.call("impatient", arguments)
+    eventually(lambda: site.history(tag)[0].outcome.summary == "0.3")
+    if is_waiting(result):  # On a slow machine, the first call has the result already.
+        result = host.call("impatient", arguments)
+    assert text(result).startswith("gave up")
+    assert len(site.history(tag)) == 1
+
+
+def test_an_unwatched_call_is_held_until_it_has_a_question_to_tell_of(site, tag):
+    result = cline(site).call("impatient", {"tag": tag, "seconds": 0, "insist": True})
+    assert text(result).startswith("Waiting for the user to answer a question")
+
+
+def test_a_held_call_whose_ledger_fails_is_not_said_to_have_failed(brief_site, tag):
+    host = cline(brief_site)
+    host.call("act", {"tag": tag})
+    refusal = "CREATE TRIGGER stuck BEFORE UPDATE OF joined ON askback_calls BEGIN SELECT missing(); END"
+    with brief_site.database.write() as connection:
+        connection.exec_driver_sql(refusal)
+    result = host.call("act", {"tag": tag})
+    with brief_site.database.write() as connection:
+        connection.exec_driver_sql("DROP TRIGGER stuck")
+    assert result["isError"] and "may still be waiting for the user, or may have taken effect" in text(result)
+    assert is_waiting(host.call("act", {"tag": tag})) and brief_site.events(tag) == ["start"]
+
+
+def test_a_call_still_at_work_after_its_question_expired_does_not_send_the_user_to_the_inbox():
+    words = replies.waiting(question(state="expired"), "Run askback inbox.", again=True)
+    assert words.startswith(WAITING) and "no answer" in words and "askback inbox" not in words
 
 
 def test_an_outcome_is_not_handed_out_after_the_question_ttl(new_site, tag):
@@ -204,7 +239,7 @@ def test_a_killed_server_leaves_no_open_question(new_site, tag):
     host = cline(site)
     host.call("act", {"tag": tag})
     host.process.kill()
-    host.process.wait()
+    host.process.wait(30)
     assert views.open_in_inbox(site.database, None) == []
     (question,) = site.history(tag)
     assert (question.state, question.outcome.state) == ("withdrawn", "lost")

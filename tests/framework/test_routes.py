@@ -210,6 +210,18 @@ def test_a_tool_that_stops_waiting_withdraws_its_question(site, version, tag):
     assert site.history(tag)[0].state == "withdrawn"
 
 
+def test_a_tool_that_stops_waiting_while_its_question_is_written_can_ask_another(site, tag):
+    call = site.host("stdio").ask("impatient", {"tag": tag, "seconds": 0, "insist": True})
+    assert call.question()["message"] == "Take your time, then?"
+    assert text(call.answer(YES).result()) == "accept"
+    assert [question.state for question in site.history(tag)] == ["withdrawn", "answered"]
+
+
+def test_a_question_that_the_body_left_behind_is_withdrawn_before_the_call_ends(site, tag):
+    assert text(site.host("http").call("careless", {"tag": tag})) == "left"
+    assert [(q.state, q.outcome.state) for q in site.history(tag)] == [("withdrawn", "finished")]
+
+
 @BOTH_ERAS
 def test_questions_asked_at_once_come_in_turn(site, version):
     call = site.host("stdio", version).ask("both")

@@ -3,7 +3,7 @@ from contextlib import aclosing, closing
 
 import pytest
 
-from askback import Database, Inbox, InvalidAnswer, Outcome, QuestionClosed
+from askback import Database, DatabaseError, Inbox, InvalidAnswer, Outcome, QuestionClosed
 from askback.ledger import moves, presence
 from tests.support.questions import question
 
@@ -37,6 +37,20 @@ async def test_an_answer_that_does_not_fit_leaves_the_question_open(server):
         assert (pending.id, pending.message, pending.schema) == (asked.id, asked.message, asked.schema)
         answered = await inbox.answer(asked.id, "accept", {"confirm": True}, by="bot")
         assert (answered.state, answered.answered_by, await inbox.pending()) == ("answered", "bot", [])
+
+
+async def test_an_answer_that_was_recorded_is_not_reported_as_failed(server, monkeypatch):
+    def fail(*_):
+        raise DatabaseError("The database has gone.")
+
+    asked, ring = ask(server), server.ring
+
+    def fail_from_the_commit_on(*topics):
+        ring(*topics)
+        monkeypatch.setattr(server, "read", fail)
+
+    monkeypatch.setattr(server, "ring", fail_from_the_commit_on)
+    assert (await Inbox(server).answer(asked.id, "decline")).action == "decline"
 
 
 async def test_two_inboxes_answering_at_once_give_one_answer(server):
