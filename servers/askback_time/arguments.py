@@ -69,7 +69,9 @@ class Person(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_zone_name(cls, value: Any) -> Any:
+    def _as_models_send_it(cls, value: Any) -> Any:
+        if isinstance(value, dict):  # models name the people, which changes nothing
+            return {key: given for key, given in value.items() if key != "name"}
         return {"timezone": value} if isinstance(value, str) else value
 
 

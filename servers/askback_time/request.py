@@ -6,7 +6,9 @@ from askback_time import clocks
 from askback_time.zones import files
 from askback_time.zones.lookup import Zone, resolve
 
-_HERE = {"", "local", "localtime", "local time", "default", "system", "here", "本地", "本地时间", "本地時間"}
+_HERE = {"", "local", "localtime", "local time", "default", "system", "auto", "here"} | {
+    f"本地{ending}" for ending in ("", "时间", "時間", "时区", "時區")
+}
 
 
 def are_keys(*zones: str) -> bool:

@@ -104,18 +104,22 @@ def _last_year_with_swaps(calendar: "HolidayBase") -> int:
 
 
 def _calendar_of(country: str) -> "HolidayBase":
-    """From `CN`, `CHN`, `China`, `中国` or `US-CA`."""
+    """From `CN`, `CHN`, `China`, `中国`, `US-CA` or `Scotland`."""
     import holidays
 
-    from askback_time.zones import cldr
+    from askback_time.zones import cldr, places
 
     check_length("The country", country)
     name = plain(country)
     coded = re.fullmatch(r"([A-Za-z]{2,3})(?:[-_/ ](\w{1,4}))?", name)
     code = cldr.territory_code(name) or (coded[1].upper() if coded else "")
     part = coded[2].upper() if coded and coded[2] and not cldr.territory_code(name) else None
+    for place in () if code else places.named(fold(name)):
+        # GeoNames and ISO 3166 share the codes that are letters.
+        if place.kind == "province" and place.province.isalpha():
+            code, part = place.territory, place.province
     if code not in holidays.registry.EntityLoader.get_country_codes():
-        near = get_close_matches(fold(name), cldr.territory_names(), n=1)
+        near = get_close_matches(fold(name), cldr.territory_names(), n=1, cutoff=0.8)
         hint = (
             f" Did you mean {cldr.territory_code(near[0])}?" if near and not cldr.territory_code(name) else ""
         )
@@ -125,8 +129,10 @@ def _calendar_of(country: str) -> "HolidayBase":
         )
     # The days that all of the United Kingdom shares are nobody's calendar.
     part = part or ("ENG" if code in ("GB", "GBR", "UK") else None)
+    # Hong Kong's offices close on its general holidays (Good Friday), which the package calls optional.
+    categories = ("public", "optional") if code in ("HK", "HKG") else None
     try:
-        return holidays.country_holidays(code, subdiv=part, language="en_US")
+        return holidays.country_holidays(code, subdiv=part, language="en_US", categories=categories)
     except NotImplementedError:
         parts = ", ".join(holidays.country_holidays(code).subdivisions) or "none"
         raise TimeError(f"{code} has no subdivision {part!r} in the holiday data. It has: {parts}.") from None

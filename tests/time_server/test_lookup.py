@@ -16,13 +16,21 @@ NAMES = {
     "Asia/Shanghai": "asia/shanghai|Beijing|北京|北京时间|北京時間|深圳市|广东省|China|中国"
     "|China Standard Time|中国标准时间|ＢＥＩＪＩＮＧ"
     "|Asia/Beijing|China/Beijing|Peking|Xi'an|CST (China)|Asia/Shanghai (UTC+8)|北京时间（UTC+8）"
-    "|(UTC+08:00) Beijing, Chongqing, Hong Kong, Urumqi|'Asia/Shanghai'|\u200bAsia/Shanghai",
+    "|(UTC+08:00) Beijing, Chongqing, Hong Kong, Urumqi|'Asia/Shanghai'|\u200bAsia/Shanghai"
+    "|CST China|GMT+8 北京|北京时间（东八区）",
     "America/New_York": "America/New York|纽约|紐約|美国纽约|美东时间|美國東部時間|NYC|EDT|ET"
     "|Eastern Time|Boston"
-    "|Portland, Maine|Portland ME|Washington DC|华盛顿|New York, NY, USA|Eastern Standard Time (EST)",
+    "|Portland, Maine|Portland ME|Washington DC|华盛顿|New York, NY, USA|Eastern Standard Time (EST)"
+    "|Eastern Time (ET)|New York (ET)|New York EST|Hartford (CT)",
     "America/Los_Angeles": "San Francisco|America/San_Francisco|Pacific Standard Time|PST|pdt|旧金山|加州|LA"
-    "|Seattle, Washington|Cupertino, CA|Pacific Time (US & Canada)|Pacific Time, US|硅谷",
-    "America/Chicago": "Paris, Texas|Paris, TX|Central Standard Time|CDT|Houston",
+    "|Seattle, Washington|Cupertino, CA|Pacific Time (US & Canada)|Pacific Time, US|硅谷"
+    "|Pacific Time (PT)|Los Angeles (PT)|PST/PDT|Pacific Time - Los Angeles|Forks, WA",
+    "America/Chicago": "Paris, Texas|Paris, TX|Central Standard Time|CDT|Houston"
+    "|Central Time (CT)|CST (Chicago)|TX|德州",
+    "Asia/Seoul": "汉城",
+    "Australia/Perth": "Perth, WA",
+    "Europe/Lisbon": "Porto (PT)",
+    "Pacific/Honolulu": "America/Honolulu",
     "America/Sao_Paulo": "América/São Paulo|Rio de Janeiro|BRT",
     "America/Toronto": "London, Ontario|Montréal",
     "Asia/Kolkata": "Bangalore|Bombay|India|India Standard Time|IST (India)|班加罗尔|Hyderabad",
@@ -95,6 +103,7 @@ def test_the_tables_name_only_zones_that_exist():
         "CST-8": "UTC+08:00",
         "CST-6": "UTC-06:00",
         "UTC+8 (Beijing)": "UTC+08:00",
+        "UTC/GMT +8:00": "UTC+08:00",
     }.items(),
 )
 def test_an_offset_is_east_positive(name, used):
@@ -127,6 +136,8 @@ def test_a_trap_is_as_iana_defines_it_with_a_note(name, hours, warning):
         ("IST", ["Asia/Kolkata", "Asia/Jerusalem", "Europe/Dublin"]),
         ("Australia", ["Australia/Sydney", "Australia/Perth", "Australia/Brisbane"]),
         ("美国", ["America/New_York", "America/Los_Angeles"]),
+        ("WA", ["America/Los_Angeles", "Australia/Perth"]),
+        ("Adelaide, SA", ["Australia/Adelaide", "Asia/Riyadh"]),
         ("Georgia", ["Asia/Tbilisi", "America/New_York"]),
         ("Springfield", ["America/Chicago", "America/New_York"]),
         ("Arabian Standard Time", ["Asia/Dubai"]),
@@ -138,10 +149,19 @@ def test_an_ambiguous_name_lists_the_candidates(name, listed):
     assert all(key in str(raised.value) for key in listed)
 
 
-def test_a_much_larger_city_wins_and_its_namesake_is_mentioned():
-    zone = resolve("Portland")
-    assert str(zone.rules) == "America/Los_Angeles"
-    assert "America/New_York (Portland, ME" in zone.note
+@pytest.mark.parametrize(
+    ("name", "key", "rival"),
+    [
+        ("Portland", "America/Los_Angeles", "America/New_York (Portland, ME"),
+        ("PA", "America/Panama", "America/New_York (Pennsylvania)"),
+        ("Chennai, TN", "America/Chicago", "Asia/Kolkata"),
+        ("Smallville, DE", "America/New_York", "Europe/Berlin"),
+    ],
+)
+def test_the_likelier_reading_wins_and_its_rival_is_mentioned(name, key, rival):
+    zone = resolve(name)
+    assert str(zone.rules) == key
+    assert rival in zone.note
 
 
 @pytest.mark.parametrize(
@@ -156,6 +176,7 @@ def test_a_much_larger_city_wins_and_its_namesake_is_mentioned():
         ("../../etc/passwd", "IANA name"),
         ("C:\\Windows\\Tokyo", "Asia/Tokyo"),
         ("Mars/Olympus", "IANA name"),
+        ("Tokyo UTC+8", "IANA name"),
         ("UTC+25", "UTC+14:00"),
         ("x" * 5000, "too long"),
     ],

@@ -18,7 +18,7 @@ def spans(windows):
 
 
 def test_the_overlap_moves_when_only_one_side_changes_its_clocks():
-    answer = meet(NEW_YORK, "Europe/London", date="2026-03-06", days=4)
+    answer = meet(NEW_YORK, {"name": "Ann", "timezone": "Europe/London"}, date="2026-03-06", days=4)
     assert spans(answer["windows"]) == ["03-06T14:00/17:00", "03-09T13:00/17:00"]
     assert answer["windows"][0]["local"][0] == {
         "timezone": NEW_YORK,

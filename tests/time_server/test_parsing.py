@@ -24,28 +24,30 @@ def each(table):
         {
             "03-11 15:30": "15:30|15:30:00|15:30:00.123|3:30 P.M.|3.30pm|330pm|15h30|1530"
             "|１５：３０|下午３：３０|15:30 pm"
-            "|下午三点半|下午3點30分|十五时三十分|half past three in the afternoon|3:30 PM EDT",
+            "|下午三点半|下午3點30分|十五时三十分|half past three in the afternoon|3:30 PM EDT"
+            "|153000|15:30 hrs|about 3:30pm local time|下午3点半左右|in 5.5 hours|in 5h30m|5小时30分钟后",
             "03-11 15:00": "3pm|3 PM|three pm|下午3点|下午三点整|3 o'clock in the afternoon",
             "03-11 09:05": "9:5|09:05|上午九点零五分|早上9点过5分",
-            "03-11 12:00": "noon|12 noon|12pm|中午|中午12点|下午12点|in 2 hours|两小时后",
+            "03-11 12:00": "noon|12 noon|12pm|中午|中午12点|下午12点|in 2 hours|in 2h|in 2 hrs|两小时后",
             "03-11 00:00": "midnight|12am|凌晨12点|零点|today|今天|Wednesday",
             "03-11 13:00": "中午1点",
             "03-11 20:00": "tonight at 8|今晚八点|晚8点",
             "03-11 13:55": "下午两点差五分|下午差五分两点",
             "03-11 10:00": "now|现在",
             "03-12 00:00": "24:00|晚上12点|今晚十二点|midnight tonight|tomorrow|明天",
-            "03-12 01:00": "tonight at 1am|今天半夜1点",
+            "03-12 01:00": "tonight at 1am|今天半夜1点|今晚凌晨1点",
             "03-12 07:15": "明早7点一刻|tomorrow morning at 7:15",
             "03-12 15:30": "明天下午三点半|Tomorrow 3:30PM|3:30pm tomorrow",
             "03-13 22:00": "後天晚上十點|day after tomorrow at 10pm|10pm on Friday|next Friday 22:00",
             "03-20 10:00": "下周五十点|下個禮拜五上午10點|Friday next week at 10am",
             "03-09 00:00": "last Monday|本周一|前天|2 days ago",
-            "03-18 00:00": "next Wednesday|in 1 week|一周后|七天后",
+            "03-18 00:00": "next Wednesday|in 1 week|in a week|一周后|七天后",
             "03-15 00:00": "2026-03-15|2026/3/15|2026.3.15|20260315|2026年3月15日"
             "|二〇二六年三月十五日|3月15号|15号"
             "|15 March 2026|March 15th, 2026|15-Mar-2026|Mar 15|15/03/2026|03/15/2026|2026-W11-7",
             "03-15 09:00": "2026-03-15 09:00|2026-03-15T09:00:00|202603150900|2026年3月15日（周日）上午9点"
-            "|9am on the 15th of March|Sun Mar 15 09:00:00 2026|Sunday, March 15, 2026 at 9:00 AM",
+            "|9am on the 15th of March|Sun Mar 15 09:00:00 2026|Sunday, March 15, 2026 at 9:00 AM"
+            "|Sunday at 9|03-15 09:00",
             "04-15 00:00": "下个月15号",
         }
     ),
@@ -60,6 +62,7 @@ def test_local_forms(text, wall):
         "2026-03-15T01:00:00Z",
         "2026-03-15T09:00:00+08:00",
         "2026-03-14 20:00 -0500",
+        "2026-03-15 09:00:00 +0800 CST",
         "2026-03-15T09:00+08:00[Asia/Shanghai]",
         "20260315T010000Z",
         "Sun, 15 Mar 2026 01:00:00 GMT",
@@ -87,8 +90,9 @@ def test_forms_that_fix_the_instant(text):
             "no day 30 of month 2": "2026-02-30|30 Feb 2026|2月30日",
             "is a Sunday": "Monday 15 March 2026",
             "out of range": "99999-01-01|1 Jan 99999|0001-01-01|99999999999|in 99999999999 days|26年3月15日",
-            "not understood": "banana|3pm banana|3pm 4pm|15|March 2026|tomorrow morning|2026-03-15 9",
-            "a range": "09:00-10:00",
+            "not understood": "banana|3pm banana|3pm 4pm|15|March 2026|tomorrow morning|2026-03-15 9"
+            "|in 1h30|9 to 5",
+            "a range": "09:00-10:00|9:00 - 5:00",
             "too long": "1" * 5000,
         }
     ),
@@ -101,6 +105,7 @@ def test_what_is_refused(text, problem):
 def test_the_date_may_come_apart_but_not_twice():
     assert read("9am", day="2026年3月15日").isoformat() == "2026-03-15T09:00:00-04:00"
     assert read("9am", day="2026-03-15T00:00:00Z").isoformat() == "2026-03-15T09:00:00-04:00"
+    assert read("9am", day="2026-03-15T00:00:00+08:00").isoformat() == "2026-03-15T09:00:00-04:00"
     assert read("8点", day="明晚").isoformat() == "2026-03-12T20:00:00-04:00"
     assert read("2026-03-15 9am", day="15 March 2026").day == 15
     with pytest.raises(TimeError, match="Give the date once"):

@@ -144,7 +144,7 @@ def _tonight(found: re.Match[str], today: date) -> FoundDate:
 
 
 def _counted(found: re.Match[str], today: date) -> FoundDate:
-    count = int(found["count"]) * (-1 if found["back"] else 1)
+    count = (int(found["count"]) if found["count"].isdigit() else 1) * (-1 if found["back"] else 1)
     unit = found["unit"].lower().removeprefix("个")
     months = count * {"month": 1, "月": 1, "year": 12, "年": 12}.get(unit, 0)
     days = 0 if months else count * (1 if unit in ("day", "天") else 7)
@@ -182,6 +182,7 @@ _PATTERNS: list[tuple[str, Reader]] = [
         _year_last,
     ),
     (r"(?<![\d:/])(?P<first>\d\d?)/(?P<second>\d\d?)(?![\d/])", _year_last),
+    (r"^(?P<first>\d\d?)-(?P<second>\d\d?)(?= \d\d?:\d\d)", _year_last),
     (rf"(?<![\d:]){_DAY}(?: of |[ ./-]*){_MONTH}[/-]?", _named_month),
     (rf"(?:(?<=\d)[/-])?{_MONTH}[ /-]*(?:the )?{_DAY}[/-]?", _named_month),
     (
@@ -196,8 +197,8 @@ _PATTERNS: list[tuple[str, Reader]] = [
         _near_today,
     ),
     (r"\b(?:tonight|(?P<last>last) night)\b", _tonight),
-    (r"\bin (?P<count>\d+) (?P<unit>day|week|month|year)s?\b(?P<back>)", _counted),
-    (r"(?P<count>\d+) (?P<unit>day|week|month|year)s? (?:(?P<back>ago)|later|from now)\b", _counted),
+    (r"\bin (?P<count>\d+|a) (?P<unit>day|week|month|year)s?\b(?P<back>)", _counted),
+    (r"(?P<count>\d+|\ba) (?P<unit>day|week|month|year)s? (?:(?P<back>ago)|later|from now)\b", _counted),
     (r"(?P<count>\d+) ?(?P<unit>天|周|个?星期|个月|年)[以之]?(?:(?P<back>前)|后)", _counted),
 ]
 _FORMS = [(re.compile(pattern, re.I | re.A), read) for pattern, read in _PATTERNS]

@@ -18,19 +18,30 @@ from askback_time.zones.lookup import resolve
 _FORMS = (
     "Expected HH:MM [24-hour format], or a form such as 3pm, 2026-03-15 09:00, tomorrow noon or Unix time."
 )
-_NOW = re.compile(r"(?:right )?now|current(?: time)?|现在|此刻|当前(?:时间)?", re.I)
+_NOW = re.compile(r"(?:right )?now|current(?: time)?|此刻|(?:现在|当前|目前)(?:时间)?", re.I)
+_SPAN = re.compile(
+    r"(\d{1,6}(?:\.\d+)?|(?:an?|half an)(?= )|半) ?个?(半)?"
+    r"((?:hour|hr|minute|min|second|sec)s?|[hms]|小时|钟头|分钟|秒钟?)(?:,? and |,? )?",
+    re.I | re.A,
+)
 _FROM_NOW = re.compile(
-    r"(?P<in>in )?(?P<count>\d{1,7}|an?|half an|半) ?个?(?P<half>半)?"
-    r"(?P<unit>hour|minute|min|second|小时|钟头|分钟|秒钟?)s? ?"
+    rf"(?P<in>in )?(?P<spans>(?:{_SPAN.pattern}){{1,3}})"
     r"[以之]?(?:(?P<back>ago|前)|later|from now|后|(?(in)|(?!)))",
     re.I | re.A,
 )
 _SECONDS_IN = {"h": 3600, "小": 3600, "钟": 3600, "m": 60, "分": 60, "s": 1, "秒": 1}
 _UNIX = re.compile(r"(?:(?:@|unix:?|epoch:?) ?(?=[\d-])|(?=0$|-\d|\d{5}))(-?\d+)(?:\.\d+)?", re.I | re.A)
 _COMPACT = re.compile(r"((?:19|2\d)\d\d)(0[1-9]|1[0-2])([0-3]\d)([0-2]\d[0-5]\d(?:[0-5]\d)?)?", re.A)
-_RANGE = re.compile(r"(\d\d?):\d\d ?- ?(\d\d?):\d\d", re.A)
-_FILLER = re.compile(r"\b(?:at|on|in|the|of|this|sharp)\b|的|\( *\)|^[ ,._]+|[ ,.]+$", re.I | re.A)
-_BRACKETED = re.compile(r"(.*?) ?[\[(]!?([^\[\]()]*)[\])]")
+_COMPACT_TIME = re.compile(r"(?:[01]\d|2[0-3])(?:[0-5]\d){2}", re.A)
+_MIDNIGHT = re.compile(r"[T ]00:00(?::00(?:\.0+)?)?(?:Z|[+-]\d\d:\d\d)?$")
+_RANGE = re.compile(r"(\d\d?):\d\d ?-( ?\d\d?):\d\d", re.A)
+_FILLER = re.compile(
+    r"\b(?:at|on|in|the|of|this|sharp|about|around|hrs|local time)\b|的|左右|大[约概]|当地时间"
+    r"|\( *\)|^[ ,._]+|[ ,.]+$",
+    re.I | re.A,
+)
+# `+08:00[Asia/Shanghai]`, `GMT+0800 (China Standard Time)`, `+0800 CST`
+_TWO_NAMES = re.compile(r"(.*?) ?[\[(]!?([^\[\]()]*)[\])]|([+-][\d:]+) ([A-Z]{3,4})")
 
 
 def read_moment(
@@ -51,7 +62,11 @@ def read_moment(
     text, day = respell(text), respell(day)
     if found := _COMPACT.fullmatch(text):
         text = found.expand(r"\1-\2-\3") + (f"T{found[4]}" if found[4] else "")
-    if (found := _RANGE.fullmatch(text)) and int(found[1]) < int(found[2]):
+    if _COMPACT_TIME.fullmatch(text):
+        notes.append(f"{text} was read as a time of day. For Unix time, write @{text}.")
+        text = f"T{text}"
+    # An offset has two digits right after its sign.
+    if (found := _RANGE.fullmatch(text)) and (int(found[1]) < int(found[2]) or len(found[2].strip()) == 1):
         raise TimeError(f"Invalid time format: {text!r} looks like a range. Give one time.")
     if instant := _instant(text, now, notes):
         if day and read_date(day, zone, now, notes) != instant.astimezone(zone).date():
@@ -61,7 +76,7 @@ def read_moment(
         return Moment(instant.astimezone(zone))
     parts = _split(text, day, now.astimezone(zone).date())
     if parts.rest:
-        zone, named = _zone_in(parts, text, zone, notes)
+        zone, named = _zone_in(parts, f"{day} {text}".strip(), zone, notes)
         parts, occurrence = _split(text, day, now.astimezone(zone).date()), named or occurrence
     notes.extend(parts.notes)
     if parts.since_midnight is None:
@@ -96,7 +111,7 @@ def _split(text: str, day: str, today: date) -> _Parts:
         )
     if given:
         # Models fill a date with a midnight that they do not mean; other words (明晚, "tonight") do count.
-        rest = f"{re.sub(r'[T ]00:00(:00([.]0+)?)?Z?$', '', given.rest)} {rest}"
+        rest = f"{_MIDNIGHT.sub('', given.rest)} {rest}"
     clock, dated = find_time(rest), own or given
     if not clock and not dated:
         raise _not_understood(text)
@@ -115,13 +130,17 @@ def _instant(text: str, now: datetime, notes: list[str]) -> datetime | None:
     if _NOW.fullmatch(text):
         return now
     if found := _FROM_NOW.fullmatch(text):
-        count = int(found["count"]) if found["count"].isdigit() else 0.5 if found["count"][0] in "hH半" else 1
-        seconds = (count + 0.5 * bool(found["half"])) * _SECONDS_IN[found["unit"][0].lower()]
+        seconds = round(sum(_seconds_in(*span) for span in _SPAN.findall(found["spans"])))
         instant = now + timedelta(seconds=-seconds if found["back"] else seconds)
         check_year(instant.year)
         return instant
     found = _UNIX.fullmatch(text)
     return _from_unix(int(found[1]), notes) if found else None
+
+
+def _seconds_in(count: str, and_a_half: str, unit: str) -> float:
+    number = float(count) if count[0].isdigit() else 0.5 if count[0] in "hH半" else 1
+    return (number + 0.5 * bool(and_a_half)) * _SECONDS_IN[unit[0].lower()]
 
 
 def _from_unix(number: int, notes: list[str]) -> datetime:
@@ -158,7 +177,7 @@ def _zone_in(
 ) -> tuple[tzinfo, clocks.Occurrence | None]:
     """The zone that the rest of the text names, and which of two equal wall times that picks out."""
     names = (
-        list(filter(None, found.groups())) if (found := _BRACKETED.fullmatch(parts.rest)) else [parts.rest]
+        list(filter(None, found.groups())) if (found := _TWO_NAMES.fullmatch(parts.rest)) else [parts.rest]
     )
     if not names or (names[0][0].isdigit() and "区" not in names[0]):
         raise _not_understood(text, parts.rest)

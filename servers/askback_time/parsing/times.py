@@ -14,7 +14,7 @@ _PERIOD = re.compile(
     r"|(?P<pm>(?<![a-z])p\.? ?m(?![a-z])\.?|下午|午后|傍晚|\bafternoon\b)"
     r"|(?P<dawn>凌晨)|(?P<morning>上午|早上|早晨|清晨|清早|[早晨](?=[ \d])|\bmorning\b)"
     r"|(?P<noon>中午|正午|\b(?:noon|midday)\b)|(?P<midnight>午夜|\bmidnight\b)"
-    r"|(?P<night>晚上|晚间|夜里|夜间|夜晚|深夜|半夜|[晚夜](?=[ \d])|\b(?:evening|night)\b)",
+    r"|(?P<night>晚上|晚间|夜里|夜间|夜晚|深夜|半夜|[晚夜](?=[ \d凌])|\b(?:evening|night)\b)",
     _FLAGS,
 )
 _CLOCKS = [
@@ -27,12 +27,13 @@ _CLOCKS = [
         r"(?<!\d)(?P<hour>\d\d?) ?(?P<spoken>点钟?|时(?!区)) ?"
         r"(?:差(?P<to>\d\d?分?钟?|1刻)|过?(?P<past>半|[13]刻)钟?"
         r"|[零过]?(?P<minute>\d\d?)(?!\d) ?(?:分钟? ?(?:(?P<second>\d\d?) ?秒)?)?)?整?",
-        r"\b(?:a )?(?:(?P<past>half|quarter|\d\d?) (?:past|after)|(?P<to>quarter|\d\d?) to) "
+        r"\b(?:a )?(?:(?P<past>half|quarter|\d\d?) (?:past|after)|(?P<to>quarter|5|10|20|25) to) "
         r"(?P<hour>\d\d?)(?P<spoken>)(?!\d)",
-        r"(?<![\d+-])(?P<hour>\d\d?)[.h](?P<minute>\d\d)(?![\d.])",
+        r"(?<![\d+-])(?P<hour>\d\d?)(?:h|(?P<bare>\.))(?P<minute>\d\d)(?![\d.])",
         rf"(?<![\d+-])(?P<hour>\d\d?)(?P<minute>\d\d)(?= ?{_MERIDIEM})",
         r"^ *(?:at )?(?P<hour>\d\d?)(?P<minute>\d\d)(?P<bare>)(?: ?(?:hours|hrs|h)\b)?(?![\d./-])",
         r"(?<![\d+-])(?P<hour>\d\d?)(?:(?P<spoken> ?o['’ ]?clock)|h\b)",
+        r"\b(?P<spoken>at) (?P<hour>\d\d?)(?![\d:.])",
     )
 ]
 _BARE_HOUR = re.compile(r"(?<![\d+:.-])(?P<hour>\d\d?)(?![\d:.])", re.A)
@@ -70,6 +71,8 @@ def find_time(text: str) -> FoundTime | None:
         return _named_time(periods, _PERIOD.sub(" ", text))
     parts = found.groupdict()
     written = " ".join(text.split())
+    if text[: found.start()].lower().split()[-1:] == ["in"]:
+        raise TimeError(f"Invalid time format: {written!r} is not understood. Write it like 'in 90 minutes'.")
     minute, second = int(parts.get("minute") or 0), int(parts.get("second") or 0)
     hour = _hour(int(found["hour"]), periods, written)
     if minute > 59 or second > 59 or (not periods and (hour, minute, second) > (24, 0, 0)):
@@ -79,7 +82,8 @@ def find_time(text: str) -> FoundTime | None:
     minute += _minutes(parts.get("past")) - _minutes(parts.get("to"))
     since_midnight = timedelta(hours=hour, minutes=minute, seconds=second)
     might_be_pm = parts.get("spoken") is not None and not periods and 1 <= hour <= 12
-    open_to_doubt = might_be_pm or "bare" in parts or hour >= 24 or "midnight" in periods
+    might_be_a_date = parts.get("bare") is not None and not periods
+    open_to_doubt = might_be_pm or might_be_a_date or hour >= 24 or "midnight" in periods
     note = _note(written, since_midnight) if open_to_doubt else ""
     return FoundTime(since_midnight, _PERIOD.sub(" ", without(found)), note)
 

@@ -20,6 +20,15 @@ _MACROS = {
 }
 
 
+def _without_year(text: str) -> str:
+    """Quartz puts a year after six fields, and AWS after five. Only a day or a weekday can be `?`."""
+    fields = re.sub(r"^cron\((.*)\)$", r"\1", text).split()
+    has_year = len(fields) == 7 or (len(fields) == 6 and "?" in (fields[2], fields[4]))
+    if has_year and fields[-1] != "*":
+        raise TimeError(f"Invalid rule: {text!r} ends in a year. Write * there, and pass `start` instead.")
+    return " ".join(fields[:-1] if has_year else fields)
+
+
 class Cron:
     """Five fields, or six with seconds first."""
 
@@ -27,7 +36,7 @@ class Cron:
 
     def __init__(self, text: str, zone: tzinfo, notes: list[str]) -> None:
         self.zone = zone
-        self._expression = _MACROS.get(text.lower(), text.replace("?", "*"))
+        self._expression = _MACROS.get(text.lower(), _without_year(text).replace("?", "*"))
         try:
             meaning = CronSim(self._expression, datetime(2000, 1, 1)).explain()
         except (CronSimError, ValueError) as error:

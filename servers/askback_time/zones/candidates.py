@@ -33,6 +33,7 @@ _AREAS = {
     "oceania",
 }
 _SMALL_TOWN = 30_000
+_LONGEST_PART = 40
 _ZONE_CITY_BONUS = 3
 _ENDINGS = (
     re.compile(
@@ -47,7 +48,7 @@ _ENDINGS = (
 class Candidate(NamedTuple):
     zone: str
     label: str = ""
-    weight: int = 1
+    weight: float = 1
 
     def __str__(self) -> str:
         return f"{self.zone} ({self.label})" if self.label else self.zone
@@ -55,7 +56,7 @@ class Candidate(NamedTuple):
 
 def candidates(name: str) -> list[Candidate]:
     if "/" in name:
-        return _in_area(name)
+        return _in_area(name) or _agreeing(*name.split("/", 1))
     for variant in _variants(name):
         if found := _of_one_name(variant):
             return found
@@ -94,15 +95,27 @@ def _of_one_name(name: str) -> list[Candidate]:
     folded = fold(name)
     if folded in _AREAS:
         return []
-    if keys := short_names().get(folded) or cldr.zone_names().get(folded):
+    if keys := _zones_called(folded):
         return [Candidate(key) for key in by_population(keys)]
     towns = places.named(folded)
     code = cldr.territory_code(name)
     if code and not (towns and name == code):
         provinces = [Candidate(town.zone, _label(town)) for town in towns if town.kind == "province"]
-        return _of_territory(code, labelled=bool(provinces)) + provinces
+        return _with_rival(_of_territory(code, labelled=bool(provinces)) + provinces, _of_us_state(name))
     key = files.spelled(folded)
-    return _of_towns(towns, cldr.zone_cities().get(folded)) or ([Candidate(key)] if key else [])
+    return _of_towns(towns, cldr.zone_cities().get(folded)) or (
+        [Candidate(key)] if key else _of_us_state(name)
+    )
+
+
+def _with_rival(found: list[Candidate], rivals: list[Candidate], share: float = 0.5) -> list[Candidate]:
+    """Add another reading. At half the weight it gets a mention; at more, the name is ambiguous."""
+    added = [rival._replace(weight=found[0].weight * share) for rival in rivals[:1]]
+    return sorted(found + added, key=lambda candidate: -candidate.weight)
+
+
+def _of_us_state(code: str) -> list[Candidate]:
+    return _of_towns(places.us_state(code))
 
 
 def _of_territory(code: str, *, labelled: bool = False) -> list[Candidate]:
@@ -145,17 +158,35 @@ def _in_area(name: str) -> list[Candidate]:
 
 
 def _of_qualified_name(name: str) -> list[Candidate]:
-    """`Portland, Maine`, `Paris France`, `美国纽约`: a town, and where it lies."""
+    """`Portland, Maine`, `美国纽约`, `Chicago (CT)`: a town with where it lies, or with the time it keeps."""
+    if bracketed := re.fullmatch(r"([^(),]+?) ?\(([^(),]+)\)", name):
+        return _paired(*bracketed.groups()) or _nearest(bracketed[1], [bracketed[2]])
     name = re.sub(r" ?\(([^()]+)\)$", r", \1", name)
     if "," in name:
         town, *regions = (part.strip() for part in name.split(","))
         return _towns_within(town, regions) or _towns_within(regions[-1], [town]) or _nearest(town, regions)
-    cuts = [at for at in range(2, min(len(name) - 1, 40)) if name[at] == " " or ord(name[at]) > 0x2E7F]
-    for at in cuts:
-        left, right = name[:at].strip(), name[at:].strip()
-        if found := _towns_within(left, [right]) or _towns_within(right, [left]):
+    for at in range(2, min(len(name) - 1, _LONGEST_PART)):
+        can_cut = name[at] == " " or ord(name[at]) > 0x2E7F
+        if can_cut and (found := _paired(name[:at].strip(" -"), name[at:].strip(" -"))):
             return found
     return []
+
+
+def _paired(left: str, right: str) -> list[Candidate]:
+    return _towns_within(left, [right]) or _towns_within(right, [left]) or _agreeing(left, right)
+
+
+def _agreeing(left: str, right: str) -> list[Candidate]:
+    """`Pacific Time (PT)`, `PST/PDT`, `CST China`: a zone's name, beside a name for the same clocks."""
+    for name, other in ((right, left), (left, right)):
+        if clocks := {clocks_of(key) for variant in _variants(name) for key in _zones_called(fold(variant))}:
+            found = next(filter(None, map(_of_one_name, _variants(other))), [])
+            return [candidate for candidate in found if clocks_of(candidate.zone) in clocks]
+    return []
+
+
+def _zones_called(folded: str) -> list[str]:
+    return short_names().get(folded) or cldr.zone_names().get(folded, [])
 
 
 def _provinces(region: str) -> list[places.Place]:
@@ -187,9 +218,14 @@ def _nearest(name: str, regions: list[str]) -> list[Candidate]:
     towns = _of_one_name(name)
     for region in regions:
         # As a town's qualifier, CA is California rather than Canada.
-        provinces = _provinces(region) or places.us_state(region.upper())
+        province = _of_us_state(region.upper()) or _of_towns(_provinces(region))
         code = cldr.territory_code(region.upper())
-        if around := _of_towns(provinces) or (_of_territory(code) if code else []):
+        territory = _of_territory(code, labelled=True) if code else []
+        if around := province or territory:
             clocks = {clocks_of(candidate.zone) for candidate in around}
-            return [town for town in towns if clocks_of(town.zone) in clocks] or around
+            if there := [town for town in towns if clocks_of(town.zone) in clocks]:
+                return there
+            # Other countries have codes for their states too: Pune, MH is not in the Marshall Islands.
+            doubtful = region.upper() == code and not province
+            return _with_rival(around, towns or (territory if province else []), 1 if doubtful else 0.5)
     return towns

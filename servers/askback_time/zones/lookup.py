@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import timedelta, timezone, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cache
 from typing import NamedTuple
 
@@ -11,7 +11,9 @@ from askback_time.zones import files
 from askback_time.zones.folding import fold, plain
 from askback_time.zones.offsets import format_offset, parse_offset, parse_posix
 
-_PATH = re.compile(r"^[/\\~.]|^[A-Za-z]:[/\\]|\.\.|://|\\|zoneinfo|\x00")
+# Compiled on first use, since a start with an IANA key needs neither.
+_PATH = r"^[/\\~.]|^[A-Za-z]:[/\\]|\.\.|://|\\|zoneinfo|\x00"
+_OFFSET_BESIDE = r"(?ai)(?<![\w/])(?:UTC|GMT) ?[+-][\d:]+(?![\w.])"
 _TRAPS = {
     "EST": "is UTC-05:00 all year in IANA's data. For daylight saving too, use America/New_York",
     "MST": "is UTC-07:00 all year in IANA's data. For daylight saving too, use America/Denver",
@@ -36,12 +38,12 @@ def resolve(text: str) -> Zone:
         return _exact(text)
     check_length("The timezone", text)
     name = plain(text).strip("'\"`“”‘’「」 ")
-    if _PATH.search(name):
+    if re.search(_PATH, name):
         from askback_time.zones.search import did_you_mean
 
         last_part = re.split(r"[/\\]", name)[-1]
         raise TimeError(f"Invalid timezone: a file path is not a zone name. {did_you_mean(last_part)}")
-    return _from_label(name) or _from_bare_name(name)
+    return _from_label(name) or _from_name_and_offset(name) or _from_bare_name(name)
 
 
 def _from_bare_name(name: str) -> Zone:
@@ -63,11 +65,24 @@ def _interpreted(key: str, note: str) -> Zone:
 def _from_label(name: str) -> Zone | None:
     """A line from a menu: `Asia/Shanghai (UTC+8)`, `(UTC-05:00) Eastern Time`, `Tokyo (JST)`."""
     found = re.search(r"\(([^()]+)\)", name)
-    if found and re.search(r"\d|\([A-Z]{2,3}T\)", name):
+    if found and re.search(r"\d|[东東西][^区區]{1,3}[区區]|\([A-Z]{2,3}T\)", name):
         for part in (name.replace(found[0], "", 1), found[1]):
             with suppress(TimeError):
                 rules = _from_bare_name(part.strip()).rules
                 return Zone(rules, f"{name!r} was read as {rules}.")
+    return None
+
+
+def _from_name_and_offset(name: str) -> Zone | None:
+    """`GMT+8 北京`. With no brackets to set them apart, both parts must be understood, and agree."""
+    found = re.search(_OFFSET_BESIDE, name)
+    if not found or not (rest := name.replace(found[0], "", 1).strip(" ,")):
+        return None
+    with suppress(TimeError):
+        rules = _from_bare_name(rest).rules
+        seasons = (datetime(datetime.now(rules).year, month, 15, tzinfo=rules) for month in (1, 7))
+        if any(moment.utcoffset() == parse_offset(found[0]) for moment in seasons):
+            return Zone(rules, f"{name!r} was read as {rules}.")
     return None
 
 

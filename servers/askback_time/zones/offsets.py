@@ -8,21 +8,19 @@ from zoneinfo import ZoneInfo
 
 from askback_time.errors import TimeError
 
-_OFFSET = re.compile(
-    r"(?:(?:UTC|GMT|UT) ?(?=[+-]))?(?P<sign>[+-]?) ?(?P<hours>\d{1,2}?)"
-    r"(?::?(?P<minutes>\d\d)(?::00)?|\.(?P<fraction>\d\d?))? ?(?:h|hours?|time|[时時][区區间間])?",
-    re.I | re.A,
+# Compiled on first use, since a start with an IANA key needs none of them.
+_OFFSET = (
+    r"(?ai)(?:(?:UTC/GMT|UTC|GMT|UT) ?(?=[+-]))?(?P<sign>[+-]?) ?(?P<hours>\d{1,2}?)"
+    r"(?::?(?P<minutes>\d\d)(?::00)?|\.(?P<fraction>\d\d?))? ?(?:h|hours?|time|[时時][区區间間])?"
 )
-_NUMBERED_ZONE = re.compile(r"([东東西])(\d{1,2}|十[一二]?|[一二三四五六七八九])[时時]?[区區](?:时间|時間)?")
+_NUMBERED_ZONE = r"([东東西])(\d{1,2}|十[一二]?|[一二三四五六七八九])[时時]?[区區](?:时间|時間)?"
 _NUMERALS = ("一", "二", "三", "四", "五", "六", "七", "八", "九", "十", "十一", "十二")
 # India is written both 5.5 and 5.30.
 _FRACTIONS = {"0": 0, "00": 0, "25": 15, "5": 30, "50": 30, "30": 30, "75": 45, "45": 45}
 
 _POSIX_NAME = r"(?:[A-Za-z]{3,}|<[A-Za-z0-9+-]{3,}>)"
 _POSIX_OFFSET = r"[+-]?\d{1,2}(?::\d\d){0,2}"
-_POSIX = re.compile(
-    rf"{_POSIX_NAME}{_POSIX_OFFSET}(?P<summer>{_POSIX_NAME}(?:{_POSIX_OFFSET})?(?P<rule>,.+)?)?"
-)
+_POSIX = rf"{_POSIX_NAME}{_POSIX_OFFSET}(?P<summer>{_POSIX_NAME}(?:{_POSIX_OFFSET})?(?P<rule>,.+)?)?"
 
 
 def format_offset(offset: timedelta | None) -> str:
@@ -37,10 +35,10 @@ def format_hours(difference: timedelta) -> str:
 
 def parse_offset(text: str) -> timedelta | None:
     """Read `UTC+8`, `-03:30`, `+0545` or `东八区`, with east positive. None if the text is no offset."""
-    if found := _NUMBERED_ZONE.fullmatch(text):
+    if found := re.fullmatch(_NUMBERED_ZONE, text):
         number = found[2] if found[2].isdigit() else _NUMERALS.index(found[2]) + 1
         text = f"{'-' if found[1] == '西' else '+'}{number}"
-    found = _OFFSET.fullmatch(text)
+    found = re.fullmatch(_OFFSET, text)
     if not found or (found["minutes"] and not found["sign"]):
         return None
     minutes = _FRACTIONS.get(found["fraction"], 60) if found["fraction"] else int(found["minutes"] or 0)
@@ -52,7 +50,7 @@ def parse_offset(text: str) -> timedelta | None:
 
 def parse_posix(text: str) -> tzinfo | None:
     """Read a POSIX `TZ` value such as `CST-8` or `CET-1CEST,M3.5.0,M10.5.0/3`, where west is positive."""
-    found = _POSIX.fullmatch(text)
+    found = re.fullmatch(_POSIX, text)
     if not found:
         return None
     # With no rule given, C libraries use that of the United States.
