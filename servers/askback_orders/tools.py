@@ -47,13 +47,16 @@ _ITEMS_SCHEMA = {
 }
 
 Items = Annotated[list[Any], WithJsonSchema(_ITEMS_SCHEMA)]
-Query = Annotated[str | None, Field(description="Words of a name or SKU, in any language. Omit to list all.")]
+# Models send a key or a SKU that is all digits as a number.
+Text = Annotated[str | None, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+Query = Annotated[Text, Field(description="Words of a name or SKU, in any language. Omit to list all.")]
 Cursor = Annotated[str | None, Field(description="The next_cursor of the previous page.")]
 Note = Annotated[str | None, Field(description="Kept with the order, and shown to the user as yours.")]
 Key = Annotated[
-    str | None,
+    Text,
     Field(description="A unique text for this order. A call repeated with it returns the first order."),
 ]
+AnyStatus = Annotated[Status | None, BeforeValidator(lambda value: value or None)]
 # pydantic would take true for order 1.
 OrderId = Annotated[int, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
 
@@ -128,9 +131,7 @@ class Tools:
         with _explained():
             return order_view(await briefly(self._mcp.database, orders.get, ctx.principal, order_id))
 
-    async def list_orders(
-        self, ctx: Context, status: Status | None = None, cursor: Cursor = None
-    ) -> OrderPage:
+    async def list_orders(self, ctx: Context, status: AnyStatus = None, cursor: Cursor = None) -> OrderPage:
         """The user's orders, newest first."""
         with _explained():
             return order_page(await briefly(self._mcp.database, orders.listed, ctx.principal, status, cursor))

@@ -59,6 +59,10 @@ SAVED = {
     "synonyms": " QTY ,Unit  Price,ID,Item No.,Notes,Product_Name,ccy\n"
     '10,12.5,1,0042,,Café crème,€\n"1,500","1,234.50",2,B-1,x,"Pen, blue",EUR\n',
     "chinese": CLEAN.replace(HEADER, "货号,商品名称,单价,币种,库存（件）\n").encode("gb18030"),
+    "qualified": CLEAN.replace(HEADER, "商品ID,货品名称,产品价格,币种,当前库存\n"),
+    "number sign": CLEAN.replace(HEADER, "Item #,Description,MSRP,Currency,Current Stock\n"),
+    "full-width commas": SEMICOLONS.replace(";", "，"),
+    "repeated header": CLEAN.replace("B-1", HEADER + "B-1"),
     "two languages": CLEAN.replace(HEADER, "货号 SKU,名称/Name,Price 单价,币种 (Currency),库存 Stock\n"),
     "currency in the title": "sku;name;Price (EUR);stock\n0042;Café crème;12.5;10\nB-1;Pen, blue;1234.5;1500",
     "signs in the cells": "sku;name;price;stock\n0042;Café crème;12,50 €;10\nB-1;Pen, blue;EUR 1 234,5;1500",
@@ -68,6 +72,12 @@ SAVED = {
 @pytest.mark.parametrize("saved", SAVED)
 def test_a_file_as_people_save_it_reads_like_a_clean_one(read, saved):
     assert read(SAVED[saved]) == PRODUCTS
+
+
+def test_the_columns_that_were_taken_by_another_name_are_stated(tmp_path):
+    path = tmp_path / "catalog.csv"
+    path.write_text("SKU,Name,Cost,Currency,Qty\nA,Thing,1,USD,1\n")
+    assert read_catalog(path, ReadOptions()).description.endswith('with "Cost" as price, "Qty" as stock')
 
 
 WESTERN = [
@@ -82,6 +92,7 @@ WESTERN = [
     "Chef’s knife",
     "20°C",
     "Pääkallo",
+    "Maçã",
 ]
 CHINESE = [
     "茶",
@@ -95,12 +106,20 @@ CHINESE = [
     "鉛筆與紙",
     "咖啡（中杯）",
     "茶 🍵",
+    # In GB18030, these are valid UTF-8 too.
+    "水",
+    "皮鞋",
+    "茅台",
+    "A4纸",
 ]
+UTF8 = ["Żółć", "Łódź", "Čaj", "Чай", "10 Ω", "½", "é", "שלום", "شاي", "Τσάι"]
 
 
 @pytest.mark.parametrize(
     ("name", "encoding"),
-    [(name, "windows-1252") for name in WESTERN] + [(name, "gb18030") for name in CHINESE],
+    [(name, "windows-1252") for name in WESTERN]
+    + [(name, "gb18030") for name in CHINESE]
+    + [(name, "utf-8") for name in UTF8],
 )
 def test_one_name_is_enough_to_tell_chinese_from_western(read, name, encoding):
     assert read(f"{HEADER}A,{name},1,USD,1\n".encode(encoding))[0].name == name

@@ -126,9 +126,11 @@ def test_a_cursor_of_another_list_is_refused(db):
 
 def test_search_ignores_case_and_accents_and_finds_chinese(db):
     products.upsert(db, [Product("S_1", "Smørrebrød Straße 100%", 1, "USD", 1)])
+    products.upsert(db, [Product("ÖL-7", "Oil", 1, "USD", 1)])
     expected = {
         "CAFE creme": ["0042"],
         "crème": ["0042"],
+        "ol-7": ["ÖL-7"],
         "龙井": ["TEA"],
         "茶": ["TEA"],
         "ｔｅａ": ["JAS", "TEA"],
@@ -138,7 +140,7 @@ def test_search_ignores_case_and_accents_and_finds_chinese(db):
         "%": ["S_1"],
         "_": ["S_1"],
         "'; --\0": [],
-        " ": ["0042", "BOWL", "JAS", "S_1", "TEA", "TIN"],
+        " ": ["0042", "BOWL", "JAS", "S_1", "TEA", "TIN", "ÖL-7"],
     }
     for query, skus in expected.items():
         found = every(lambda cursor, query=query: search.search(db, query, cursor, 1))

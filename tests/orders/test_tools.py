@@ -233,3 +233,10 @@ async def test_a_principal_reaches_only_their_own_orders(host):
         assert (await read(host, "orders://orders"))["orders"] == [his]
     assert (hers["principal"], his["principal"]) == ("ann", "bob")
     assert host.messages[0] == host.messages[1]
+
+
+async def test_digits_may_come_as_a_number_and_no_status_as_an_empty_one(host):
+    placed = await host.order(tea=1, key=123)
+    assert await host.order(tea=1, key="123") == placed
+    assert (await host.call("list_orders", status=""))["orders"] == [placed["order"]]
+    assert (await host.call("search_products", query=42))["products"][0]["sku"] == "0042"

@@ -11,7 +11,7 @@ from askback_orders.catalog.header import SEARCHED_ROWS, Header, find_header
 from askback_orders.catalog.sheet import NO_HEADER, Sheet
 from askback_orders.errors import Problem, Refusal
 
-_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", "，": "full-width commas"}
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]', re.IGNORECASE)
 _HEAD_CHARACTERS = 200_000
 

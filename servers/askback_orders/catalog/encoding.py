@@ -21,8 +21,15 @@ _MARKS = (
 # A stretch of non-ASCII characters, with the ASCII letters that touch it.
 _STRETCH = re.compile(r"([A-Za-z]{0,20})([^\x00-\x7f]+)(?=([A-Za-z]{0,20}))")
 _WESTERN_PUNCTUATION = "\xa0«»‘’“”„–—…€£®™°"
+# What a stretch looks like in text that is truly UTF-8: Latin-1, a word in one alphabet, or wider characters.
+_WRITING = re.compile(
+    "[\x80-\xff]+|[\u0386-\u03ce]+|[\u0400-\u04ff]{2,}|[\u0531-\u0587]{2,}|[\u05d0-\u05ea]{2,}"
+    "|[\u0600-\u06ff]{2,}|.*[^\x00-\u07ff].*"
+)
+_PART_OF_A_LATIN_WORD = re.compile("[\x80-\u0259\u02bb\u02bc\u0300-\u036f]+")
 _SAMPLE_STRETCHES = 2000
 _CONVINCING = 0.7
+_BEYOND_CHANCE = 0.9
 _CLEAR_LEAD = 0.25
 
 
@@ -64,9 +71,12 @@ def _narrow(data: bytes) -> str:
     bad = as_utf8.count("\ufffd") - data.count("\ufffd".encode())
     good = len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) - bad
     # Other encodings seldom form valid UTF-8 by chance, so a few bad bytes among good ones are damage.
-    if good >= 2 * bad:
+    could_be_utf8 = good >= 2 * bad
+    if could_be_utf8 and (not good or _has_writing(as_utf8.replace("\ufffd", " "))):
         return "utf-8"
     chinese = _score(_attempt(data, "gb18030"), _as_chinese)
+    if could_be_utf8:
+        return "gb18030" if chinese >= _BEYOND_CHANCE else "utf-8"
     western = _score(_attempt(data, "windows-1252"), _as_western)
     if max(chinese, western) >= _CONVINCING and abs(chinese - western) >= _CLEAR_LEAD:
         if western > chinese:
@@ -75,6 +85,14 @@ def _narrow(data: bytes) -> str:
         if chinese >= _score(_attempt(data, "big5"), _as_chinese):
             return "gb18030"
     raise Refusal(_doubt(data))
+
+
+def _has_writing(text: str) -> bool:
+    """A few words of GB18030 can be valid UTF-8 by chance, but then they read like "ƤЬ" (for 皮鞋)."""
+    return any(
+        _WRITING.fullmatch(stretch) or ((before or after) and _PART_OF_A_LATIN_WORD.fullmatch(stretch))
+        for before, stretch, after in map(re.Match.groups, _STRETCH.finditer(text))
+    )
 
 
 def _attempt(data: bytes, encoding: str) -> str:
@@ -96,7 +114,7 @@ def _as_chinese(before: str, stretch: str, after: str) -> float:
     if len(stretch) == 1 and _is_ideograph(stretch) and (before or after):
         # "T恤" is a word, but an accent and the letter after it also decode as one ideograph.
         inside_word = before and after[:1].islower()
-        return float(not inside_word and bool(stretch.encode("gb2312", "ignore")))
+        return 0.0 if inside_word or not stretch.encode("gb2312", "ignore") else _commonness(stretch)
     return sum(map(_commonness, stretch)) / len(stretch)
 
 

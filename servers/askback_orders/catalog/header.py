@@ -20,19 +20,21 @@ _SYNONYMS = {
         "itemno itemnumber articleno articlenumber partno partnumber productno productnumber "
         "货号 商品货号 商品编码 商品编号 商品代码 产品编码 产品编号 产品代码 物料编码 sku编码 sku编号 "
         "貨號 商品編號 artikelnummer artikelnr artnr reference referencia",
-        "productid itemid code ref id 编码 编号 代码 編號 codigo",
+        "productid itemid code ref id 商品id 产品id 编码 编号 代码 編號 codigo",
+        "barcode ean upc gtin isbn model modelno modelnumber 条码 条形码 條碼 型号 型號 款号",
     ),
     "name": (
         "productname itemname articlename producttitle 名称 品名 商品名称 商品名 产品名称 产品名 物料名称 "
         "名稱 商品名稱 bezeichnung artikelname artikelbezeichnung produktname nom designation nombre",
-        "product item title article 商品 产品 名字 artikel produkt produit producto",
+        "product item title article 商品 产品 货品 名字 标题 artikel produkt produit producto",
         "description productdescription itemdescription desc 描述 beschreibung descripcion",
     ),
     "price": (
         "unitprice priceperunit priceeach sellingprice salesprice variantprice 单价 售价 销售价 销售单价 "
         "价格 商品价格 商品单价 單價 售價 價格 preis einzelpreis stuckpreis verkaufspreis prix prixunitaire "
         "precio preciounitario",
-        "retailprice listprice saleprice regularprice 零售价 定价 含税单价 价钱",
+        "retailprice listprice saleprice regularprice sellprice 零售价 定价 含税单价 价钱 一口价 销售价格",
+        "retail rate msrp rrp",
         "cost unitcost",
     ),
     "currency": ("currencycode ccy curr cur 币种 货币 币别 货币单位 幣別 幣種 貨幣 wahrung devise moneda",),
@@ -40,7 +42,7 @@ _SYNONYMS = {
         "instock stockqty stockquantity stocklevel stockonhand unitsinstock qtyinstock quantityinstock "
         "onhand qtyonhand quantityonhand qtyavailable quantityavailable availableqty availablequantity "
         "inventory inventoryqty variantinventoryqty 库存 库存量 库存数 库存数量 现有库存 庫存 "
-        "bestand lagerbestand existencias",
+        "stockcount bestand lagerbestand existencias",
         "qty quantity 数量 數量 存货 menge anzahl quantite cantidad",
         "available units count",
     ),
@@ -51,6 +53,10 @@ _RANKS = {field: (field, 0) for field in _SYNONYMS} | {
     for rank, tier in enumerate(tiers, 1)
     for name in tier.split()
 }
+# With one of these before it, a name still means its field, though less surely than alone.
+_QUALIFIER = re.compile(
+    r"^(?:product|item|current|available|remaining|商品|产品|货品|產品|当前|可用|可售|剩余|实际)"
+)
 _REMARK = re.compile(r"[(\[【](.*?)[)\]】]|/\s*(\S+)$")
 _SCALED = re.compile(r"cent|pence|minor|thousand|million|000|\bk\b|[分角百千万]")
 
@@ -76,7 +82,7 @@ class Header:
 
 class _Match(NamedTuple):
     field: str
-    rank: int
+    rank: float
     column: Column
     remark: str
 
@@ -149,13 +155,17 @@ def _match(column: Column) -> _Match | None:
     remark = " ".join(bracketed or slashed for bracketed, slashed in _REMARK.findall(title))
     bare = _REMARK.sub("", title)
     words = re.findall(r"[^\W_]+|[$€£¥]", bare)
-    readings = [(title, ""), (bare, remark)]
+    readings = [(title.replace("#", "no"), ""), (bare, remark)]
     if len(words) > 1 and meanings(words[-1]):
         readings.append(("".join(words[:-1]).removesuffix("in"), words[-1]))
     if not bare.isascii():
         # A title in two languages, such as "单价 Price".
         readings.append((re.sub(r"[\x00-\x7f]", "", bare), remark))
+    readings = [(re.sub(r"[^\w$€£¥%]|_", "", name), rest) for name, rest in readings]
     for name, rest in readings:
-        if found := _RANKS.get(re.sub(r"[^\w$€£¥%]|_", "", name)):
+        if found := _RANKS.get(name):
             return _Match(found[0], found[1], column, rest)
+    for name, rest in readings:
+        if found := _RANKS.get(_QUALIFIER.sub("", name)):
+            return _Match(found[0], found[1] + 0.5, column, rest)
     return None

@@ -60,7 +60,7 @@ def read_catalog(path: Path, options: ReadOptions, progress: Callable[[int], Non
         )
     sheet = _open(path, options)
     rows, problems = _collect(sheet, progress)
-    description = sheet.description
+    description = sheet.description + _columns_used(sheet.header)
     if rows and _is_totals(rows[-1]):
         description += f", without the totals in row {rows.pop().number}"
     if not rows and not problems:
@@ -92,6 +92,8 @@ def _open(path: Path, options: ReadOptions) -> Sheet:
 
 def _collect(sheet: Sheet, progress: Callable[[int], None] | None) -> tuple[list[_Row], list[Problem]]:
     columns = [sheet.header.columns.get(field) for field in _Row._fields[1:]]
+    # Exports that were pasted together, or laid out in pages, repeat the header.
+    titles = [column.title if column else "" for column in columns]
     rows, problems = [], []
     for count, record in enumerate(sheet.rows, 1):
         if isinstance(record, Problem):
@@ -99,13 +101,23 @@ def _collect(sheet: Sheet, progress: Callable[[int], None] | None) -> tuple[list
         else:
             picked = (record[1][column.position] if column else "" for column in columns)
             values = [cell if isinstance(cell, Decimal) else cell.strip() for cell in picked]
-            if values.count("") < len(values):
+            if values.count("") < len(values) and values != titles:
                 rows.append(_Row(record[0], *values))
         if len(rows) + len(problems) > MAX_ROWS:
             raise Refusal(f"The file has more than {MAX_ROWS:,} rows. Import it in parts.")
         if progress:
             progress(count)
     return rows, problems
+
+
+def _columns_used(header: Header) -> str:
+    """A synonym is a guess, and taking "Cost" for the price should not pass unseen."""
+    guesses = [
+        f"{quoted(column.title)} as {field}"
+        for field, column in sorted(header.columns.items(), key=lambda pair: pair[1])
+        if fold(column.title) != field
+    ]
+    return f", with {', '.join(guesses)}" if guesses else ""
 
 
 def _is_totals(row: _Row) -> bool:

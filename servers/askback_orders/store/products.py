@@ -84,8 +84,14 @@ def add_missing(database: Database, catalog: Sequence[Product]) -> None:
 def _store(connection: Connection, catalog: Iterable[Product], if_known: str) -> None:
     # Straight to the driver: binding named parameters costs more than the inserts themselves.
     statement = _ADD.replace("?", "?" if connection.dialect.name == "sqlite" else "%s") + if_known
-    rows = sorted((sku_key(product.sku), fold(product.name), *product) for product in catalog)
+    rows = sorted((sku_key(product.sku), _name_key(product), *product) for product in catalog)
     connection.exec_driver_sql(statement, rows)
+
+
+def _name_key(product: Product) -> str:
+    """A SKU's key keeps its accents, so a search finds it without them here."""
+    accented = not product.sku.isascii() and fold(product.sku) != sku_key(product.sku)
+    return fold(f"{product.name} {product.sku}" if accented else product.name)
 
 
 def take_stock(connection: Connection, quote: Quote) -> bool:
