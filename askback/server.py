@@ -75,7 +75,7 @@ class FastMCP(mcpserver.MCPServer[LifespanResultT]):
             keywords["request_state_security"] = self._sealing.security
         # Logging is set up by `run`: the SDK's way imports rich, which is slow.
         super().__init__(
-            name or "mcp-server",
+            name or ("mcp-server" if seals_with_ledger else None),
             instructions=instructions,
             lifespan=lambda _: self._lifespan(),
             log_level=None,

@@ -6,8 +6,10 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import uvicorn
+from mcp.server.subscriptions import ListenHandler
 from sse_starlette.sse import AppStatus
 
+from askback import sdk_private
 from askback.errors import AskbackError
 from askback.serving import listening, workers
 from askback.serving.signals import stop_requests
@@ -38,6 +40,7 @@ async def serve_http(server: "FastMCP[Any]") -> None:
         async def wind_down() -> None:
             await stop.wait()
             await server.desk.close()
+            _end_subscriptions(server)
             await asyncio.sleep(0.1)
             AppStatus.should_exit = http.should_exit = True
 
@@ -49,3 +52,9 @@ async def serve_http(server: "FastMCP[Any]") -> None:
             winding_down.cancel()
     if not http.started:
         raise AskbackError("The server's lifespan failed to start; the log above says why.")
+
+
+def _end_subscriptions(server: "FastMCP[Any]") -> None:
+    entry = sdk_private.lowlevel(server).get_request_handler("subscriptions/listen")
+    if entry and isinstance(entry.handler, ListenHandler):
+        entry.handler.close()

@@ -1,5 +1,6 @@
 """Log lines on stderr, as text or as JSON."""
 
+import asyncio
 import json
 import logging
 import os
@@ -25,8 +26,10 @@ class _JsonLines(logging.Formatter):
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:
-    """A host's malformed message is its own fault, and a traceback would only show the parser."""
-    if record.msg == "Failed to parse message":
+    """A host's malformed message and a request that a stop cuts off are no bugs, and need one line each."""
+    if record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError):
+        record.msg, record.args, record.exc_info = "Cut off a request that was still open", (), None
+    elif record.msg == "Failed to parse message":
         record.exc_info = None
     return True
 
@@ -40,7 +43,8 @@ def configure(settings: Settings) -> None:
     )
     logging.basicConfig(level=settings.log_level, handlers=[handler], force=as_json)
     logging.captureWarnings(as_json)
-    logging.getLogger("mcp.server.sse").addFilter(_without_traceback)
+    for name in ("mcp.server.sse", "uvicorn.error"):
+        logging.getLogger(name).addFilter(_without_traceback)
     # `ctx.info` works in every host, and the SDK's warning would name a line of ours. `-W` outranks this.
     warnings.filterwarnings("ignore", "The logging capability is deprecated", append=True)
     if "log_level" in settings.given or os.environ.get(variable_of("log_level")):

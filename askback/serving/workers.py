@@ -42,6 +42,7 @@ def stop_with_supervisor() -> None:
         os.read(_INHERITED[1], 1)
         os.kill(os.getpid(), signal.SIGTERM)
 
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     threading.Thread(target=wait, name="askback-lifeline", daemon=True).start()
 
 
@@ -62,7 +63,12 @@ def supervise(server: "FastMCP[Any]") -> None:
         }
 
         def start() -> subprocess.Popen[bytes]:
-            return subprocess.Popen([sys.executable, *sys.orig_argv[1:]], env=env, pass_fds=shared)
+            # The worker inherits the block, so Ctrl-C while it loads is kept until it can stop in order.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            try:
+                return subprocess.Popen([sys.executable, *sys.orig_argv[1:]], env=env, pass_fds=shared)
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
         for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: stop.set())

@@ -14,7 +14,7 @@ from starlette.testclient import TestClient
 from askback import AskbackError, FastMCP, SettingsError
 from askback.serving.listening import listen
 from tests.framework.conftest import DESK
-from tests.support.processes import http_server
+from tests.support.processes import eventually, http_server
 from tests.support.web import fetch
 from tests.support.wire import DECLINE, MODERN, SseHost, StreamableHost, text
 
@@ -159,10 +159,28 @@ def test_a_program_with_two_servers_and_a_mount_path_logs_little_and_stops():
     with http_server([sys.executable, "-c", TWO_SERVERS]) as server, SseHost(server.port) as host:
         assert host._endpoint.startswith("/prefix/messages/")
         assert fetch(server.url + host._endpoint.removeprefix("/prefix"), "{", **JSON).status == 400
+        half_sent = host._request("POST", "/mcp", headers={"Content-Length": "9"})
         assert text(host.call("chat")) == "done"
         server.process.terminate()
         assert server.process.wait(30) == 0
         assert "Traceback" not in server.log and "deprecated" not in server.log
+        half_sent.close()
+
+
+LOADING_WORKERS = """
+import os, signal
+if "_ASKBACK_WORKER" in os.environ:
+    os.killpg(0, signal.SIGINT)
+    signal.pause()
+from askback import FastMCP
+FastMCP("fleet").run("streamable-http", port=0, workers=2)
+"""
+
+
+def test_ctrl_c_while_workers_load_is_quiet():
+    argv = [sys.executable, "-c", LOADING_WORKERS]
+    done = subprocess.run(argv, start_new_session=True, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0 and "Traceback" not in done.stderr
 
 
 def test_metrics_json_logs_and_an_orderly_stop(new_site):
@@ -177,6 +195,10 @@ def test_metrics_json_logs_and_an_orderly_stop(new_site):
     for call in pushed:
         call.question()
 
+    listener = site.host("http", MODERN)
+    listening = listener.start("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
+    eventually(lambda: listener.notifications)
+
     metrics = fetch(f"{server.url}/metrics").text.splitlines()
     assert {
         "askback_open_questions 2.0",
@@ -189,5 +211,6 @@ def test_metrics_json_logs_and_an_orderly_stop(new_site):
     server.process.send_signal(signal.SIGINT)
     assert server.process.wait(30) == 0
     assert [text(call.result()) for call in pushed] == ["not done: withdrawn"] * 2
+    assert listener.result(listening)["resultType"] == "complete"
     assert site.events("open").count("finally") == 2
     assert {json.loads(line)["level"] for line in server.log.splitlines()} == {"INFO"}

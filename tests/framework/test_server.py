@@ -8,6 +8,7 @@ import anyio
 import pytest
 from mcp import Client
 from mcp.server.elicitation import AcceptedElicitation, DeclinedElicitation
+from mcp.server.request_state import RequestStateSecurity
 from mcp.server.session import ServerSession
 from mcp_types import ElicitResult
 from pydantic import BaseModel
@@ -160,6 +161,11 @@ def test_sdk1_dependencies_and_its_name_for_the_low_level_server_are_kept():
     mcp = FastMCP("old", dependencies=("pandas",))
     assert mcp.dependencies == mcp.settings.dependencies == ["pandas"]
     assert mcp._mcp_server.create_initialization_options().server_name == "old"
+
+
+def test_keys_of_the_servers_own_still_need_it_to_have_a_name():
+    with pytest.raises(ValueError, match="has no name"):
+        FastMCP(request_state_security=RequestStateSecurity(keys=["k" * 32]))
 
 
 def test_every_public_name_loads():
