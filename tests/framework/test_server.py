@@ -200,12 +200,12 @@ asyncio.run(main())
 
 
 @pytest.mark.outside
-@pytest.mark.parametrize("release", ["1.12.4", "1.26.0"])
-def test_a_real_sdk1_client_talks_to_the_sdk1_style_example(release):
-    python = python_env(f"mcp-{release}", f"mcp=={release}")
+@pytest.mark.parametrize(("release", "pydantic"), [("1.12.4", "2.11.7"), ("1.26.0", "2.14.4")])
+def test_a_real_sdk1_client_talks_to_the_sdk1_style_example(release, pydantic):
+    python = python_env(f"mcp-{release}", f"mcp=={release}", f"pydantic=={pydantic}")
     with http_server([sys.executable, ROOT / "examples/sdk1_style.py"]) as server:
         done = subprocess.run(
-            [python, "-c", SDK1_CLIENT, f"{server.url}/sse"], capture_output=True, text=True
+            [python, "-c", SDK1_CLIENT, f"{server.url}/sse"], capture_output=True, text=True, timeout=60
         )
-    assert done.stdout == "Reserved for 王 by the window.\n", done.stderr
-    assert "reserve_table(4)" in server.log
+        assert done.stdout == "Reserved for 王 by the window.\n", done.stderr
+        assert "reserve_table(4)" in server.log
