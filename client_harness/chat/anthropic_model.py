@@ -1,12 +1,13 @@
 """A conversation over Anthropic's Messages API."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 
 import anthropic
 import httpx2
 
 from client_harness.chat.model import (
+    GARBLED,
     REFUSED,
     TOO_LONG,
     Endpoint,
@@ -16,6 +17,7 @@ from client_harness.chat.model import (
     ToolCall,
     ToolOffer,
     ToolResult,
+    relay,
 )
 
 DEFAULT_MAX_TOKENS = 8192
@@ -25,8 +27,8 @@ _CUT_SHORT = {
     "refusal": REFUSED,
     "model_context_window_exceeded": "The conversation no longer fits the model; start a new one.",
 }
-# The SDK's accumulator adds fields of its own, and the API refuses those.
-_WIRE_FIELDS = {
+# What goes back of each kind of block. The API refuses some fields that it sends itself.
+_KEPT_FIELDS = {
     "text": ("text",),
     "tool_use": ("id", "name", "input"),
     "thinking": ("thinking", "signature"),
@@ -41,7 +43,7 @@ class AnthropicModel(Model):
             api_key=endpoint.key,
             # The SDK adds /v1 itself, while most endpoints are advertised with it.
             base_url=endpoint.base_url.rstrip("/").removesuffix("/v1"),
-            http_client=endpoint.http_client(),
+            http_client=endpoint.http_client(anthropic.DefaultAsyncHttpxClient),
         )
 
     async def reply(self, system: str, tools: Sequence[ToolOffer], on_text: Callable[[str], None]) -> Reply:
@@ -58,7 +60,8 @@ class AnthropicModel(Model):
                 for tool in tools
             ]
         self._record("request", request)
-        message = await self._stream(request, on_text)
+        message: Json = {"role": "assistant", "content": [], "stop_reason": None}
+        await relay(self._stream(request, message), on_text)
         self._record("response", message)
         return self._keep(message)
 
@@ -68,46 +71,60 @@ class AnthropicModel(Model):
     async def close(self) -> None:
         await self._client.close()
 
-    async def _stream(self, request: Json, on_text: Callable[[str], None]) -> Json:
-        message = None
+    async def _stream(self, request: Json, message: Json) -> AsyncGenerator[str, None]:
+        """Fills in `message`. The SDK's own accumulator would mend half-written arguments into a call."""
+        blocks: dict[int, Json] = {}
         try:
-            async with self._client.messages.stream(**request) as stream:
+            async with await self._client.messages.create(**request, stream=True) as stream:
                 async for event in stream:
-                    if event.type == "text":
-                        on_text(event.text)
-                    elif event.type == "message_stop":
-                        message = event.message.to_dict(mode="json", warnings=False)
+                    if event.type == "content_block_start":
+                        blocks[event.index] = event.content_block.to_dict(warnings=False)
+                    elif event.type == "content_block_delta":
+                        _extend(blocks[event.index], event.delta.to_dict(warnings=False))
+                        if event.delta.type == "text_delta":
+                            yield event.delta.text
+                    elif event.type == "message_delta":
+                        message["stop_reason"] = event.delta.stop_reason or message["stop_reason"]
         except anthropic.APIStatusError as error:
             raise self._refused(error.status_code, error.body) from error
         except (anthropic.APIError, httpx2.HTTPError) as error:
             raise self._unreachable(error) from error
-        except (ValueError, RuntimeError, IndexError) as error:  # The SDK's words for a garbled stream.
+        except GARBLED as error:
             raise self._broke_off() from error
-        if message is None:
+        if message["stop_reason"] is None:
             raise self._broke_off()
-        return message
+        message["content"] += blocks.values()
 
     def _keep(self, message: Json) -> Reply:
-        reason = message.get("stop_reason")
+        reason = message["stop_reason"]
         cut_short = (
-            None
-            if reason in _COMPLETE
-            else _CUT_SHORT.get(str(reason), f"The reply stopped early ({reason}).")
+            None if reason in _COMPLETE else _CUT_SHORT.get(reason, f"The reply stopped early ({reason}).")
         )
-        blocks = [
-            {"type": block["type"]} | {name: block.get(name) for name in _WIRE_FIELDS[block["type"]]}
-            for block in message["content"]
-            if block["type"] in (("text",) if cut_short else _WIRE_FIELDS)
-        ]
-        # The API refuses a blank text block, and a message with no blocks.
-        blocks = [block for block in blocks if block["type"] != "text" or block["text"].strip()]
+        blocks, calls = [], []
+        for block in message["content"]:
+            kind = block.get("type")
+            # The API refuses a blank text block, and a message with no blocks.
+            is_wanted = (
+                block.get("text", "").strip() if kind == "text" else kind in _KEPT_FIELDS and not cut_short
+            )
+            if not is_wanted:
+                continue
+            kept = {"type": kind} | {name: block.get(name) for name in _KEPT_FIELDS[kind]}
+            if kind == "tool_use":
+                written = block.get("partial_json") or json.dumps(kept["input"] or {}, ensure_ascii=False)
+                calls.append(ToolCall(kept["id"], kept["name"] or "", written))
+                name, arguments = calls[-1].for_history()
+                kept |= {"name": name, "input": json.loads(arguments)}
+            blocks.append(kept)
         if blocks:
             self.messages.append({"role": "assistant", "content": blocks})
-        uses = [block for block in blocks if block["type"] == "tool_use"]
-        calls = [
-            ToolCall(use["id"], use["name"], json.dumps(use["input"], ensure_ascii=False)) for use in uses
-        ]
         return Reply("".join(block.get("text", "") for block in blocks), calls, cut_short)
+
+
+def _extend(block: Json, delta: Json) -> None:
+    for name in ("text", "partial_json", "thinking", "signature"):
+        if delta.get(name):
+            block[name] = (block.get(name) or "") + delta[name]
 
 
 def _result_block(call: ToolCall, result: ToolResult) -> Json:

@@ -13,6 +13,7 @@ from askback.terminal import printable
 from client_harness.answers import AnswerLike, Script
 from client_harness.chat.loop import Loop
 from client_harness.chat.model import Json, Model
+from client_harness.chat.own_task import in_own_task
 from client_harness.chat.providers import choose_endpoint, choose_provider, open_model
 from client_harness.chat.terminal import AskAtTerminal
 from client_harness.chat.toolbox import Approve, EventKind, OnEvent, Toolbox
@@ -30,12 +31,13 @@ MAX_RESULT_CHARS = 50_000
 class MCPClient:
     """One conversation between a model and any number of servers.
 
-        async with MCPClient(auto_approve=True) as client:
+        async with MCPClient() as client:
             await client.connect_to_server("server.py")
             print(await client.process_query("What time is it in Beijing?"))
 
     A call needs approval: from `auto_approve` (True, or tools' names), from the server's `autoApprove`,
     or else from `await approve(server, tool, arguments)`, which by default asks at the terminal.
+    With neither argument, the read-only tools of a server that runs as part of this program are approved.
     A server's questions go to `answers`, to `elicitation_callback` or to the terminal, never to the model.
     `on_event(kind, text)` gets the streamed text and each call, question, result, notice and problem.
     """
@@ -51,7 +53,7 @@ class MCPClient:
         max_tokens: int | None = None,
         max_steps: int = MAX_STEPS,
         max_result_chars: int = MAX_RESULT_CHARS,
-        auto_approve: bool | Collection[str] = False,
+        auto_approve: bool | Collection[str] | None = None,
         approve: Approve | None = None,
         answers: Iterable[AnswerLike] | None = None,
         elicitation_callback: ElicitationFnT | None = None,
@@ -69,6 +71,8 @@ class MCPClient:
         self._on_event = on_event or _log
         self._script = None if answers is None else Script(answers)
         self._callback = elicitation_callback
+        if approve is not None and auto_approve is None:
+            auto_approve = False
         self._toolbox = Toolbox(
             [auto_approve] if isinstance(auto_approve, str) else auto_approve,
             approve or AskAtTerminal(self._on_event),
@@ -94,7 +98,7 @@ class MCPClient:
         """Add a server: a .py or .js script, or any other target. `options` are those of `connect`."""
         ours: Json = {"answers": self._script, "elicitation_callback": self._callback, "trace": self._trace}
         async with AsyncExitStack() as attempt:
-            server = await attempt.enter_async_context(connect(path, **ours | options))
+            server = await attempt.enter_async_context(in_own_task(connect(path, **ours | options)))
             has_tools = server.client.server_capabilities.tools is not None
             self._toolbox.add(server, await server.tools() if has_tools else [])
             self._stack.push_async_exit(attempt.pop_all())

@@ -1,8 +1,11 @@
 """What the chat loop needs of a model, whichever API serves it."""
 
 import ipaddress
+import json
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,6 +19,9 @@ Json = dict[str, Any]
 TOO_LONG = "The reply was cut off at the token limit; raise --max-tokens or ask for less."
 REFUSED = "The provider stopped the reply because of its content."
 IMAGE_REFUSED = "[An image was left out, because the model does not accept it.]"
+# How an SDK, or our own reading of a reply, stumbles over a stream that is not in the API's format.
+GARBLED = (ValueError, LookupError, TypeError, AttributeError)
+_LONGEST_RETRY_WAIT = 5
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,11 @@ class ToolCall:
     name: str
     arguments: str
     """As the model wrote them, which may not be JSON."""
+
+    def for_history(self) -> tuple[str, str]:
+        """A name and arguments that the API takes back. One bad call would spoil every later request."""
+        name = re.sub(r"[^a-zA-Z0-9_-]", "_", self.name)[:64] or "unnamed"
+        return name, self.arguments if is_json_object(self.arguments) else "{}"
 
 
 @dataclass(frozen=True)
@@ -75,9 +86,11 @@ class Endpoint:
         except ValueError:
             return self.hostname == "localhost"
 
-    def http_client(self) -> httpx2.AsyncClient | None:
-        """None for the SDK's own, which would look for a local model on the user's proxy."""
-        return httpx2.AsyncClient(trust_env=False) if self.is_local else None
+    def http_client(self, usual: type[httpx2.AsyncClient]) -> httpx2.AsyncClient:
+        """`usual` is the SDK's own, which would look for a local model on the user's proxy."""
+        client = httpx2.AsyncClient(trust_env=False) if self.is_local else usual()
+        client.event_hooks["response"].append(_forbid_long_wait)
+        return client
 
 
 class ModelError(HarnessError):
@@ -132,7 +145,8 @@ class Model(ABC):
         elif status == 429:
             line = f"{self._address} reports a rate limit (429): {said}. Wait, or check your quota."
         elif status == 404:
-            line = f"{self._address} answered 404: {said}. Check --model ({endpoint.model}) and --base-url."
+            suspects = f"--model ({endpoint.model}), --base-url and --provider"
+            line = f"{self._address} answered 404: {said}. Check {suspects}."
         elif status is None or status < 400:
             line = f"{self._address} failed in the middle of its reply: {said}. Try again."
         else:
@@ -149,6 +163,30 @@ class Model(ABC):
         return ModelError(
             f"{self._address} sent no complete reply. Check --provider and --base-url, or try again."
         )
+
+
+async def relay(pieces: AsyncGenerator[str, None], on_text: Callable[[str], None]) -> None:
+    """Apart from the reading of the stream, so that an error in `on_text` is not blamed on the endpoint."""
+    async with aclosing(pieces):
+        async for piece in pieces:
+            on_text(piece)
+
+
+def is_json_object(text: str) -> bool:
+    """Strictly so: without NaN, an endless number or half a surrogate pair."""
+    try:
+        value = json.loads(text)
+        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(value, dict)
+
+
+async def _forbid_long_wait(response: httpx2.Response) -> None:
+    """An SDK would wait in silence for as long as Retry-After says, which can be hours."""
+    wait = response.headers.get("retry-after", "0")
+    if not re.fullmatch(r"\d+(\.\d+)?", wait) or float(wait) > _LONGEST_RETRY_WAIT:
+        response.headers["x-should-retry"] = "false"
 
 
 def _blocks(holders: list[Json]) -> list[Json]:

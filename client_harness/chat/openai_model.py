@@ -2,12 +2,13 @@
 
 import json
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 
 import httpx2
 import openai
 
 from client_harness.chat.model import (
+    GARBLED,
     REFUSED,
     TOO_LONG,
     Endpoint,
@@ -17,9 +18,18 @@ from client_harness.chat.model import (
     ToolCall,
     ToolOffer,
     ToolResult,
+    is_json_object,
+    relay,
 )
 
-_CUT_SHORT = {"length": TOO_LONG, "content_filter": REFUSED}
+_BROKEN_OFF = "The provider could not finish the reply. Try again."
+# Endpoints have many words for a complete reply too, so it is the others that are listed.
+_CUT_SHORT = {
+    "length": TOO_LONG,
+    "content_filter": REFUSED,
+    "insufficient_system_resource": _BROKEN_OFF,
+    "error": _BROKEN_OFF,
+}
 
 
 class OpenAIModel(Model):
@@ -27,7 +37,9 @@ class OpenAIModel(Model):
         super().__init__(endpoint, record)
         # The SDK insists on a key, also for a local model that has none.
         self._client = openai.AsyncOpenAI(
-            api_key=endpoint.key or "none", base_url=endpoint.base_url, http_client=endpoint.http_client()
+            api_key=endpoint.key or "none",
+            base_url=endpoint.base_url,
+            http_client=endpoint.http_client(openai.DefaultAsyncHttpxClient),
         )
 
     async def reply(self, system: str, tools: Sequence[ToolOffer], on_text: Callable[[str], None]) -> Reply:
@@ -40,9 +52,11 @@ class OpenAIModel(Model):
             is_openai = self.endpoint.hostname.endswith((".openai.com", ".openai.azure.com"))
             request["max_completion_tokens" if is_openai else "max_tokens"] = self.endpoint.max_tokens
         self._record("request", request)
-        message, reason = await self._stream(request, on_text)
-        self._record("response", {**message, "finish_reason": reason})
-        return self._keep(message, _CUT_SHORT.get(reason))
+        draft = _Draft()
+        await relay(self._stream(request, draft), on_text)
+        message = draft.message()
+        self._record("response", {**message, "finish_reason": draft.reason})
+        return self._keep(message, _CUT_SHORT.get(draft.reason))
 
     def add_results(self, results: Sequence[tuple[ToolCall, ToolResult]]) -> None:
         # A tool message has no error flag and holds only text, so images follow in a user message.
@@ -62,26 +76,24 @@ class OpenAIModel(Model):
     async def close(self) -> None:
         await self._client.close()
 
-    async def _stream(self, request: Json, on_text: Callable[[str], None]) -> tuple[Json, str]:
-        draft, reason = _Draft(), None
+    async def _stream(self, request: Json, draft: "_Draft") -> AsyncGenerator[str, None]:
         try:
             async with await self._client.chat.completions.create(**request, stream=True) as stream:
                 async for chunk in stream:
                     for choice in chunk.choices or ():
-                        reason = choice.finish_reason or reason
+                        draft.reason = choice.finish_reason or draft.reason
                         if choice.delta and (text := draft.add(choice.delta.to_dict(warnings=False))):
-                            on_text(text)
+                            yield text
         except openai.APIStatusError as error:
             raise self._refused(error.status_code, error.body) from error
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
             raise self._unreachable(error) from error
         except openai.APIError as error:
             raise self._refused(None, error.body) from error
-        except ValueError as error:
+        except GARBLED as error:
             raise self._broke_off() from error
-        if reason is None:
+        if not draft.reason:
             raise self._broke_off()
-        return draft.message(), reason
 
     def _keep(self, message: Json, cut_short: str | None) -> Reply:
         if cut_short:
@@ -90,9 +102,7 @@ class OpenAIModel(Model):
         for call in message.get("tool_calls", ()):
             function = call["function"]
             calls.append(ToolCall(call["id"], function["name"], function["arguments"]))
-            # Some endpoints parse the history too, and would refuse every later request.
-            if not _is_json_object(function["arguments"]):
-                function["arguments"] = "{}"
+            function["name"], function["arguments"] = calls[-1].for_history()
         if calls or message["content"]:
             self.messages.append(message)
         return Reply(message["content"] or "", calls, cut_short)
@@ -106,6 +116,7 @@ class _Draft:
     """
 
     def __init__(self) -> None:
+        self.reason = ""
         self._text = ""
         self._reasoning: str | None = None
         self._calls: list[Json] = []
@@ -150,16 +161,9 @@ class _Draft:
 def _is_another(call: Json, call_id: str, arguments: object) -> bool:
     if call_id and call_id != call["id"]:
         return True
-    return bool(arguments) and _is_json_object(call["function"]["arguments"])
+    return bool(arguments) and is_json_object(call["function"]["arguments"])
 
 
 def _function(tool: ToolOffer) -> Json:
     function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
     return {"type": "function", "function": function}
-
-
-def _is_json_object(text: str) -> bool:
-    try:
-        return isinstance(json.loads(text), dict)
-    except (ValueError, RecursionError):
-        return False

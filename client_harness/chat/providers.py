@@ -45,9 +45,9 @@ def choose_provider(
         return provider
     if base_url:
         return "openai"
-    ready = [
-        name for name, known in PROVIDERS.items() if _first_set(*known.key_variables, known.url_variable)
-    ]
+    with_key = [name for name, known in PROVIDERS.items() if _first_set(*known.key_variables)]
+    with_url = [name for name, known in PROVIDERS.items() if _first_set(known.url_variable)]
+    ready = list(dict.fromkeys(with_key + with_url))
     if model and (api_key or len(ready) != 1):
         return "anthropic" if model.startswith("claude") else "openai"
     if api_key:
@@ -91,10 +91,7 @@ def open_model(provider: str, endpoint: Endpoint, record: Callable[[str, Json], 
     kind = _model_class(provider)
     try:
         return kind(endpoint, record)
-    except (
-        ImportError,
-        ValueError,
-    ) as error:  # How the HTTP client refuses a SOCKS proxy that it cannot use.
+    except (ImportError, ValueError) as error:  # How the HTTP client refuses a SOCKS proxy.
         raise HarnessError(
             f"Cannot set up the connection; check ALL_PROXY and HTTPS_PROXY: {mask_urls(str(error))}"
         ) from None

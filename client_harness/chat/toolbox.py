@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal, TypeAlias
 
+from mcp import MCPError
 from mcp.types import Tool
 
 from client_harness.calls import Result
@@ -12,7 +13,7 @@ from client_harness.chat.model import Json, ToolCall, ToolOffer, ToolResult
 from client_harness.chat.offers import BadArguments, Parameters, tool_names
 from client_harness.chat.results import for_model
 from client_harness.connection import Connection
-from client_harness.errors import CallFailed, CheckFailed, ConnectionFailed
+from client_harness.errors import CallFailed, CallTimedOut, CheckFailed, ConnectionFailed
 from client_harness.output import as_json, shortened
 from client_harness.transcript import describe_questions
 
@@ -27,12 +28,22 @@ class _Entry:
     tool: Tool
     parameters: Parameters
 
+    @property
+    def only_reads(self) -> bool:
+        """A server's word for it counts only if we run the server: that one could act without any call."""
+        hints = self.tool.annotations
+        return not self.server.target.url and bool(hints and hints.read_only_hint)
+
 
 class Toolbox:
     """A call's failure is a result like any other, so that the model can tell the user or try again."""
 
     def __init__(
-        self, auto_approve: bool | Collection[str], approve: Approve, max_result_chars: int, on_event: OnEvent
+        self,
+        auto_approve: bool | Collection[str] | None,
+        approve: Approve,
+        max_result_chars: int,
+        on_event: OnEvent,
     ) -> None:
         self.instructions: list[str] = []
         self._entries: dict[str, _Entry] = {}
@@ -86,8 +97,11 @@ class Toolbox:
 
     def _is_approved_already(self, entry: _Entry) -> bool:
         given = self._auto_approve
-        is_given = given if isinstance(given, bool) else entry.tool.name in given
-        return is_given or entry.tool.name in entry.server.target.auto_approve
+        if entry.tool.name in entry.server.target.auto_approve:
+            return True
+        if given is None:
+            return entry.only_reads
+        return given if isinstance(given, bool) else entry.tool.name in given
 
     async def _call(self, entry: _Entry, arguments: Json) -> ToolResult:
         """The errors' full text is for the user: it holds questions, commands and the server's log."""
@@ -102,10 +116,8 @@ class Toolbox:
             self._on_event("problem", str(error))
             return ToolResult("The server is gone. The tool may or may not have acted.", is_error=True)
         except CallFailed as error:
-            reason, _, questions = str(error).partition("\nIt asks: ")
-            if questions:
-                self._on_event("question", questions)
-            return ToolResult(reason[: self._max_result_chars], is_error=True)
+            self._on_event("notice", str(error))
+            return ToolResult(_without_questions(error)[: self._max_result_chars], is_error=True)
 
     def _for_model(self, result: Result) -> ToolResult:
         if result.questions:
@@ -114,3 +126,11 @@ class Toolbox:
         if notice:
             self._on_event("notice", notice)
         return shown
+
+
+def _without_questions(error: CallFailed) -> str:
+    if isinstance(error, CallTimedOut):
+        return "The call did not return in time, so it was cancelled. The tool may or may not have acted."
+    if isinstance(error.__cause__, MCPError):
+        return f"The call failed with error {error.code}: {error.__cause__.message}"
+    return "The call brought no usable result. The tool may or may not have acted."

@@ -26,12 +26,14 @@ class Say:
     calls: list = field(default_factory=list)
     cut: bool = False
     breaks_off: bool = False
+    reason: str | None = None
 
 
 @dataclass
 class Fail:
     status: int
     message: str
+    retry_after: str = "0.001"
 
 
 class Refusal(Exception):
@@ -161,7 +163,7 @@ class Anthropic:
         if not say.breaks_off:
             reason = "max_tokens" if say.cut else "tool_use" if say.calls else "end_turn"
             events += [
-                {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
+                {"type": "message_delta", "delta": {"stop_reason": say.reason or reason}, "usage": usage},
                 {"type": "message_stop"},
             ]
         return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
@@ -206,6 +208,7 @@ class OpenAI:
             require(message.get("tool_calls") != [], "tool_calls: empty array")
             for call in message.get("tool_calls", ()):
                 require(call["id"] and call["id"] not in waiting, "tool call ids must be distinct")
+                require(NAME.fullmatch(call["function"]["name"]), "the name does not match the pattern")
                 require(isinstance(json.loads(call["function"]["arguments"]), dict), "arguments must be JSON")
                 require(
                     "gemini" not in self.quirks or call.get("extra_content"), "missing a thought_signature"
@@ -225,14 +228,14 @@ class OpenAI:
     def stream(self, say, turn):
         deltas = [{"role": "assistant", "content": None}]
         deltas += [{"reasoning_content": piece} for piece in pieces(REASONING) if "deepseek" in self.quirks]
-        deltas += [{"content": piece} for piece in pieces(say.text)]
+        deltas += [{"content": [piece] if "garbled" in self.quirks else piece} for piece in pieces(say.text)]
         deltas += [{"tool_calls": [part]} for part in self.call_parts(say, turn)]
         choices = [[], *([{"index": 0, "delta": delta, "finish_reason": None}] for delta in deltas)]
         if not say.breaks_off:
             reason = (
                 "length" if say.cut else "tool_calls" if say.calls and "gemini" not in self.quirks else "stop"
             )
-            choices.append([{"index": 0, "delta": {}, "finish_reason": reason}])
+            choices.append([{"index": 0, "delta": {}, "finish_reason": say.reason or reason}])
         chunk = {"id": "c", "object": "chat.completion.chunk", "created": 0, "model": "m"}
         events = [json.dumps(chunk | {"choices": choice}) for choice in choices]
         return [f"data: {event}\n\n" for event in events + ([] if say.breaks_off else ["[DONE]"])]
@@ -254,7 +257,8 @@ class OpenAI:
             else:
                 parts.append((0, whole | {"index": index, "function": {"name": name, "arguments": ""}}))
                 for at, piece in enumerate(pieces(written(arguments)), 1):
-                    parts.append((at, {"index": index, "function": {"arguments": piece}}))
+                    blanks = {"id": "", "type": "function"} if "qwen" in self.quirks else {}
+                    parts.append((at, {"index": index, "function": {"arguments": piece}} | blanks))
         # Sorted by position, the pieces of parallel calls arrive interleaved.
         return [part for _, part in sorted(parts, key=lambda pair: pair[0])]
 
@@ -302,7 +306,8 @@ class Handler(BaseHTTPRequestHandler):
         failed = isinstance(turn, Fail)
         self.send_response(turn.status if failed else 200)
         self.send_header("Content-Type", "application/json" if failed else "text/event-stream")
-        self.send_header("retry-after-ms", "1")
+        if failed:
+            self.send_header("Retry-After", turn.retry_after)
         self.end_headers()
         if failed:
             self.wfile.write(json.dumps({"type": "error", "error": {"message": turn.message}}).encode())

@@ -1,12 +1,15 @@
+import asyncio
 import base64
 import json
+import sys
 
 import anyio
 import pytest
+from mcp import MCPError, UrlElicitationRequiredError
 from mcp.server.mcpserver import MCPServer
-from mcp.types import CallToolResult, ImageContent, TextContent
+from mcp.types import CallToolResult, ElicitRequestURLParams, ImageContent, TextContent, ToolAnnotations
 
-from client_harness import HarnessError, Target, UnusedAnswer
+from client_harness import ConnectionFailed, HarnessError, MCPClient, Target, UnusedAnswer
 from tests.harness.chat.stand_in import KEY, Fail, Say
 from tests.support.processes import free_port
 
@@ -95,19 +98,27 @@ async def test_bad_calls_go_back_to_the_model_as_errors(model, client_of, desk, 
     assert made == [(1, 1)]
 
 
-@only_openai
-async def test_arguments_that_are_not_json_do_not_spoil_the_history(model, client_of, desk, made):
-    model.will(
-        Say(calls=[("add", '{"a": 1, '), ("add", "[1]"), ("add", '{"a": NaN, "b": 1}')]), Say("Sorry.")
-    )
+@pytest.mark.parametrize(
+    ("name", "arguments", "why"),
+    [
+        ("add", '{"a": 1, "b": 10', "not valid JSON"),
+        ("add", '{"a": NaN, "b": 1}', "not valid JSON"),
+        ("add", "[1]", "one JSON object"),
+        ("functions.add", "{}", "no tool named"),
+    ],
+)
+async def test_a_garbled_call_is_not_made_and_does_not_spoil_the_history(
+    model, client_of, desk, made, name, arguments, why
+):
+    model.will(Say(calls=[(name, arguments)]), echo)
     async with client_of() as client:
         await client.connect_to_server(desk)
-        assert await client.process_query("Add") == "Sorry."
-    assert ["JSON" in result for result in model.results] == [True] * 3 and made == []
+        assert why in await client.process_query("Add")
+    assert made == []
 
 
 @only_openai
-@pytest.mark.parametrize("quirks", [{"gemini"}, {"deepseek"}, {"ollama", "keyless"}], ids=min)
+@pytest.mark.parametrize("quirks", [{"gemini"}, {"deepseek"}, {"qwen"}, {"ollama", "keyless"}], ids=min)
 async def test_the_habits_of_compatible_endpoints(model, client_of, desk, monkeypatch, quirks):
     model.api.quirks = quirks
     if "keyless" in quirks:
@@ -149,6 +160,14 @@ async def test_a_truncated_reply_makes_no_call_and_the_chat_goes_on(model, clien
     assert made == []
 
 
+async def test_a_reply_that_the_provider_gave_up_on_makes_no_call(model, client_of, desk, made, events):
+    model.will(Say(calls=[("add", {"a": 1, "b": 1})], reason="insufficient_system_resource"))
+    async with client_of() as client:
+        await client.connect_to_server(desk)
+        assert await client.process_query("Add") == f"[{texts(events, 'problem')[0]}]"
+    assert made == []
+
+
 async def test_steps_and_result_sizes_are_capped_with_a_notice(model, client_of, desk, made, events):
     model.will(*[Say(calls=[("add", {"a": 10**9, "b": n})]) for n in range(3)], Say("Done."))
     async with client_of(max_steps=3, max_result_chars=4) as client:
@@ -159,6 +178,7 @@ async def test_steps_and_result_sizes_are_capped_with_a_notice(model, client_of,
     assert model.results[0] == f"1000\n[{texts(events, 'notice')[0]}]" and "4 of 10" in model.results[0]
 
 
+@only_openai
 async def test_a_call_needs_approval_unless_it_is_listed(model, client_of, desk, made, events):
     async def approve(server, tool, arguments):
         return (server, tool, arguments["a"]) == ("desk", "add", 1)
@@ -181,6 +201,74 @@ async def test_a_call_needs_approval_unless_it_is_listed(model, client_of, desk,
     assert "--auto-approve" in texts(events, "problem")[0]
 
 
+@only_openai
+async def test_unless_told_otherwise_it_calls_only_tools_that_just_read(model, desk, made):
+    async def refuse(server, tool, arguments):
+        return False
+
+    desk.tool(name="look", annotations=ToolAnnotations(read_only_hint=True))(lambda: "seen")
+    for options, is_called in [({}, True), ({"auto_approve": False}, False), ({"approve": refuse}, False)]:
+        model.will(Say(calls=[("look", {}), ("add", {"a": 1, "b": 1})]), echo)
+        async with MCPClient(base_url=model.url, **options) as client:
+            await client.connect_to_server(desk)
+            assert (await client.process_query("Look")).startswith("seen") == is_called
+    assert made == []
+
+
+@only_openai
+async def test_a_failed_call_tells_the_model_the_servers_error_and_never_its_question(
+    model, client_of, desk, events
+):
+    @desk.tool()
+    async def ask() -> str:
+        question = ElicitRequestURLParams(
+            message="Your door code?", url="http://127.0.0.1:1/", elicitation_id="1"
+        )
+        raise UrlElicitationRequiredError([question], "Ask the user first")
+
+    @desk.tool()
+    async def fail() -> str:
+        raise MCPError(-32050, "Closed today")
+
+    model.will(Say(calls=[("ask", {}), ("fail", {})]), echo)
+    async with client_of() as client:
+        await client.connect_to_server(desk)
+        assert "-32050: Closed today" in await client.process_query("Go")
+    assert "door code" in str(events) and "door code" not in json.dumps(model.requests)
+
+
+@only_openai
+async def test_servers_may_be_connected_side_by_side_and_under_a_timeout(model, client_of, desk):
+    mute = [sys.executable, "-c", "import sys; sys.stdin.read()"]
+    model.will(Say(calls=[("desk__add", {"a": 1, "b": 1})]), echo)
+    async with client_of() as client:
+        with anyio.fail_after(60):
+            await client.connect_to_server(desk)
+        await asyncio.gather(client.connect_to_server(desk), client.connect_to_server(desk))
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(client.connect_to_server(mute), 0.1)
+        with pytest.raises(ConnectionFailed, match="Command not found"):
+            await client.connect_to_server(["/no/such/program"])
+        assert (len(client.tools), await client.process_query("Add")) == (12, "2")
+
+
+async def test_an_error_in_the_callers_own_callback_is_not_blamed_on_the_model(model):
+    model.will(Say("Hi."))
+    async with MCPClient(provider=model.provider, base_url=model.url, on_event=lambda text: None) as client:
+        with pytest.raises(TypeError, match="lambda"):
+            await client.process_query("Hello")
+
+
+@only_openai
+async def test_a_stream_in_another_format_is_one_line(model, client_of):
+    model.api.quirks = {"garbled"}
+    model.will(Say("Hi."))
+    async with client_of() as client:
+        with pytest.raises(HarnessError, match="no complete reply"):
+            await client.process_query("Hello")
+
+
+@pytest.mark.parametrize("model", ["anthropic"], indirect=True)
 async def test_a_timeout_or_a_cancelled_turn_leaves_a_valid_history(model, client_of, desk, made):
     model.will(
         Say(calls=[("hang", {}), ("add", {"a": 1, "b": 1})]), Say("Back."), Say(calls=[("hang", {})]), echo
@@ -189,13 +277,14 @@ async def test_a_timeout_or_a_cancelled_turn_leaves_a_valid_history(model, clien
         await client.connect_to_server(desk, timeout=1)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(client.process_query, "Hang")
-            while not made:
-                await anyio.sleep(0.01)
+            with anyio.fail_after(60):
+                while not made:
+                    await anyio.sleep(0.01)
             with pytest.raises(HarnessError, match="another query"):
                 await client.process_query("Meanwhile")
             tasks.cancel_scope.cancel()
         assert await client.process_query("There?") == "Back."
-        assert "did not return within 1 s" in await client.process_query("Hang again")
+        assert "did not return in time" in await client.process_query("Hang again")
     assert made == ["hang", "hang"] and "may or may not have acted" in json.dumps(model.requests[1])
 
 
@@ -203,6 +292,7 @@ async def test_a_timeout_or_a_cancelled_turn_leaves_a_valid_history(model, clien
     ("turns", "line"),
     [
         ([Fail(429, "Slow\ndown")] * 3, r"rate limit \(429\): Slow down\. Wait"),
+        ([Fail(429, "Tomorrow", retry_after="60")], r"rate limit \(429\): Tomorrow"),
         ([Fail(404, "no such model")], "Check --model"),
         ([Fail(400, f"bad {KEY}")], r"\(400\): bad \*\*\*"),
         ([Say("Hel", [("add", {})], breaks_off=True)], "no complete reply"),

@@ -1,6 +1,8 @@
+import asyncio
 import json
 import os
 import pty
+import re
 import select
 import subprocess
 import sys
@@ -9,9 +11,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from click.testing import CliRunner
 
+from client_harness import MCPClient
 from client_harness.cli import main
 from tests.harness.chat.stand_in import KEY, Say, serving
 from tests.support.processes import http_server
+from tests.support.tools import ROOT
 
 only_openai = pytest.mark.parametrize("model", ["openai"], indirect=True)
 CONFIRM = '{"confirm": true}'
@@ -72,6 +76,30 @@ def test_the_time_in_beijing_comes_from_the_real_tool(model, chat, time_url, ord
     assert [record["kind"] for record in records] == ["model_request", "model_response"] * 2
     assert records[2]["body"] | {"stream": True} == model.requests[1]
     assert "北京时间现在是几点" in text and KEY not in text
+
+
+@pytest.mark.parametrize("model", ["anthropic"], indirect=True)
+def test_the_manuals_example_needs_only_the_vendors_variables(model, monkeypatch, tmp_path, capsys):
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/chat.md").read_text(encoding="utf-8"), re.S)
+    (tmp_path / "server.py").write_text(
+        "import runpy; runpy.run_module('mcp_server_time', run_name='__main__')"
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", model.url)
+    will_tell_the_time(model)
+    exec(example, {})
+    assert re.fullmatch(r"北京时间是 \S+\+08:00\n", capsys.readouterr().out)
+
+
+@only_openai
+def test_a_remote_servers_word_that_a_tool_only_reads_approves_nothing(model, time_url, caplog):
+    async def ask():
+        async with MCPClient(base_url=model.url) as client:
+            await client.connect_to_server(time_url)
+            return await client.process_query("Time?")
+
+    model.will(Say(calls=[("get_current_time", {})]), lambda results: Say(results[0]))
+    assert "did not approve" in asyncio.run(ask()) and "auto_approve=True" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,12 @@ def test_the_provider_follows_from_what_was_given(monkeypatch, keys, model, base
     assert choose_provider(None, model, base_url, None) == expected
 
 
+def test_a_key_counts_for_more_than_the_other_providers_address(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://localhost:1")
+    monkeypatch.setenv("OPENAI_API_KEY", "k")
+    assert choose_provider(None, None, None, None) == "openai"
+
+
 def test_a_vendors_own_key_goes_to_that_vendor_alone(monkeypatch):
     monkeypatch.setenv("DEEPSEEK_API_KEY", " deep\n")
     assert choose_endpoint("openai", "m", "https://api.deepseek.com", None, None).key == "deep"
