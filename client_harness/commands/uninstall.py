@@ -20,7 +20,7 @@ from client_harness.output import say
 def command(
     host: Host, servers: tuple[str, ...], scope: str | None, config: Path | None, dry_run: bool
 ) -> None:
-    """Remove each SERVER from HOST's settings: a key, or the script or URL that you installed.
+    """Remove each SERVER from HOST's settings: a key, or the script, URL or command that you installed.
 
     The server's own data, such as its orders, stays where it is.
     """

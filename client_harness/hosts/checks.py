@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 from client_harness.hosts import cline, jsonc
 from client_harness.hosts.entries import BadEntry, ServerEntry, declared_type, flatten
@@ -41,6 +42,12 @@ def check_file(file: SettingsFile, host: Host) -> Iterator[Finding]:
                 f'{host.title} does not see the servers under "{section}".',
                 f'Put them under "{host.section}".',
             )
+    if not file.places and (stray := next((key for key in file.data if _holds_server(file.data[key])), None)):
+        yield Finding(
+            "wrong-section",
+            f'{host.title} does not look for servers at "{stray}".',
+            f'Put each under "{host.section}".',
+        )
     refused = [name for name in file.places if host is CLINE and _cline_objection(file, name)]
     if refused and len(file.places) > len(refused):
         yield Finding(
@@ -108,6 +115,12 @@ def check_tool_names(name: str, tools: list[str], host: Host) -> Iterator[Findin
     elif lost:
         cause = f"With this key in front, {lost[0]} is over the 64 characters allowed for a tool's name."
         yield Finding("key-too-long", cause, "Rename the key to something short.", "note")
+
+
+def _holds_server(value: Any) -> bool:
+    """Whether this is an entry pasted without its wrapper, or a section with a misspelt name."""
+    entries = [value, *value.values()] if isinstance(value, dict) else []
+    return any(isinstance(entry, dict) and {"command", "args"} <= flatten(entry).keys() for entry in entries)
 
 
 def _cline_objection(file: SettingsFile, name: str) -> str | None:

@@ -11,7 +11,7 @@ from client_harness.errors import HarnessError
 from client_harness.hosts.checks import check_entry, check_file, check_tool_names, malformation
 from client_harness.hosts.entries import BadEntry, ServerEntry
 from client_harness.hosts.findings import FileReport, Finding, ServerReport
-from client_harness.hosts.known import CLINE, CODEX, HOSTS, VSCODE, Host, discover, host_of
+from client_harness.hosts.known import CLINE, CODEX, HOSTS, VSCODE, Host, discover
 from client_harness.hosts.probe import environment_of, probe, unactivated
 from client_harness.hosts.settings import SettingsFile, UnreadableSettings
 from client_harness.hosts.time_checks import check_time_server
@@ -23,10 +23,10 @@ def files_to_examine(host_names: Sequence[str], config: Path | None) -> list[tup
     hosts = [HOSTS[name] for name in host_names]
     if config is not None:
         file = SettingsFile.read(config)
-        guess = host_of(config) or (
+        guess = file.host or (
             VSCODE if '"servers"' in file.text and '"mcpServers"' not in file.text else CLINE
         )
-        return [(host, config) for host in hosts or [guess]]
+        return [(host, file.path) for host in hosts or [guess]]
     found = [(host, path) for host, path in discover() if not hosts or host in hosts]
     if not found:
         first = (hosts or [CLINE])[0]
@@ -132,7 +132,9 @@ def _is_relative_script(word: str) -> bool:
 
 
 def _not_found(written: str, command: str) -> Finding:
+    """What follows the first word, or the = of a variable, may be a secret."""
     program, _, arguments = written.partition(" ")
+    shown = f"{program} ..." if arguments else program
     if os.path.isfile(command):
         cause, fix = (
             f"{command} is not executable.",
@@ -140,13 +142,15 @@ def _not_found(written: str, command: str) -> Finding:
         )
     elif written != written.strip(' "'):
         cause, fix = "Command not found: it has spaces or quotes around it.", "Remove them."
-    elif arguments and (shutil.which(program) or not os.path.dirname(program)):
+    elif "=" in program:
+        cause, fix = "Command not found: no shell reads the variable in front of it.", 'Move that to "env".'
+    elif arguments and (shutil.which(program) or not os.path.dirname(program) or " -" in written):
         cause, fix = (
-            f'Command not found: "{program} ..." is taken as the name of one program.',
+            f'Command not found: "{shown}" is taken as the name of one program.',
             'Move its arguments to "args".',
         )
     elif written.startswith("~"):
-        cause, fix = f"Command not found: {written}. No shell expands the ~.", "Write the full path."
+        cause, fix = f'Command not found: "{shown}". No shell expands the ~.', "Write the full path."
     else:
-        cause, fix = f"Command not found: {written}.", "Install it, or write its full path."
+        cause, fix = f'Command not found: "{shown}".', "Install it, or write its full path."
     return Finding("command-not-found", cause, fix)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,9 @@ from client_harness.hosts.checks import has_wrong_encoding
 from client_harness.hosts.entries import BadEntry, declared_type, flatten, is_web_url
 from client_harness.hosts.known import CODEX, Host
 from client_harness.hosts.saving import locked, save
-from client_harness.hosts.servers import BUNDLED, bundled_command, subject_of
+from client_harness.hosts.servers import BUNDLED, bundled_command, subjects_of
 from client_harness.hosts.settings import SettingsFile
-from client_harness.targets import Target
+from client_harness.targets import Target, split_command
 
 _PROCESS_KEYS = ("command", "args", "env", "cwd", "envFile", "env_vars")
 _CREDENTIAL_KEYS = (
@@ -41,7 +42,7 @@ class Change:
 def choose_file(host: Host, scope: str | None, config: Path | None) -> SettingsFile:
     """The file to edit, which is empty if it does not exist yet."""
     if config is not None:
-        path = config.absolute()
+        path = Path(os.path.expanduser(config)).absolute()
     elif (scope or host.default_scope) == "user":
         files = host.user_files()
         path = next((file for file in files if os.path.isfile(file)), files[0])
@@ -69,8 +70,8 @@ def refuse_taken_keys(file: SettingsFile, servers: Sequence[Target]) -> None:
     for server in servers:
         name = str(server.name)
         is_ours = name in BUNDLED and set(bundled_command(name)) <= set(server.command)
-        identity = server.url or subject_of(server.command)
-        if name in file.places and not is_ours and _identity(file, name) not in (identity, None):
+        identity = [server.url] if server.url else subjects_of(server.command)
+        if name in file.places and not is_ours and _identity(file, name) not in (identity, []):
             raise HarnessError(
                 f'{file.path} has another server named "{name}". '
                 f"Give --name with a new key, or --name {name} to replace it."
@@ -78,11 +79,16 @@ def refuse_taken_keys(file: SettingsFile, servers: Sequence[Target]) -> None:
 
 
 def keys_of(file: SettingsFile, server: str) -> list[str]:
-    """The key itself if the file has it, or else the keys of the entries with that script or URL."""
+    """The key itself if the file has it, or else the keys of the entries with that script, URL or command."""
     if server in file.places:
         return [server]
-    wanted = (server, os.path.abspath(os.path.expanduser(server)))
-    return [name for name in file.places if _identity(file, name) in wanted]
+    wanted = {server, os.path.abspath(os.path.expanduser(server))}
+    if found := [name for name in file.places if wanted.intersection(_identity(file, name))]:
+        return found
+    with suppress(HarnessError):
+        if len(words := split_command(server)) > 1:
+            return [name for name in file.places if _identity(file, name) == subjects_of(words)]
+    return []
 
 
 def without_servers(file: SettingsFile, names: Sequence[str]) -> SettingsFile:
@@ -105,13 +111,13 @@ def apply(file: SettingsFile, edit: Callable[[SettingsFile], SettingsFile], *, d
         )
 
 
-def _identity(file: SettingsFile, name: str) -> str | None:
-    """The URL, script or package of an entry, or None if it is too broken to have one."""
+def _identity(file: SettingsFile, name: str) -> list[str]:
+    """The URL, script or package of an entry, or nothing if it is too broken to have one."""
     try:
         entry = file.entry(name)
     except BadEntry:
-        return None
-    return entry.url or subject_of([entry.command or "", *entry.args])
+        return []
+    return [entry.url] if entry.url else subjects_of([entry.command or "", *entry.args])
 
 
 def _read(path: Path, host: Host | None) -> SettingsFile:

@@ -9,6 +9,7 @@ import sysconfig
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path, PurePath
 from urllib.parse import urlsplit
 
@@ -20,6 +21,21 @@ BUNDLED = ("time", "orders")
 _SCRIPT = re.compile(r"(?i).+\.(py|[cm]?js)")
 _URL = re.compile(r"(?i)https?://.+")
 _VAGUE_NAMES = {"server", "main", "index", "app", "mcp", "src", "dist", "build", "www", "api", "run", ""}
+_LAUNCHER = re.compile(
+    r"(?i)(python[\d.]*|py|uvx?|pipx|node|npx|bunx?|deno|docker|podman|java)(\.exe|\.cmd)?"
+)
+# A launcher's own options, whose values say nothing about which server it starts.
+_LAUNCHER_OPTIONS = (
+    "-e",
+    "--env",
+    "--env-file",
+    "-v",
+    "--volume",
+    "--mount",
+    "--network",
+    "--with",
+    "--python",
+)
 _LONGEST_KEY = 24
 
 
@@ -60,10 +76,24 @@ def bundled_command(name: str) -> list[str]:
     return [script] if script else [sys.executable, "-m", f"mcp_server_{name}"]
 
 
-def subject_of(command: Sequence[str]) -> str:
-    """The script or package that a command runs, without its version."""
-    subjects = (word for word in command[1:] if word[:1] != "-" and word not in _VAGUE_NAMES)
-    return re.sub(r"(?<=\w)(@|==)[\w.]+$", "", next(subjects, command[0]))
+def subjects_of(command: Sequence[str]) -> list[str]:
+    """What tells one server from another: its script or package without a version, then any that it wraps."""
+    words = [
+        (before, word)
+        for before, word in pairwise(command)
+        if word[:1] != "-" and word not in _VAGUE_NAMES
+        if before not in _LAUNCHER_OPTIONS or _SCRIPT.fullmatch(word)
+    ]
+    first = re.sub(r"(?<=\w)(@|==)[\w.]+$", "", words[0][1] if words else command[0])
+    return [first, *(word for before, word in words[1:] if before[:1] != "-" and _is_script_or_url(word))]
+
+
+def _is_script_or_url(word: str) -> bool:
+    return bool(_SCRIPT.fullmatch(word) or _URL.fullmatch(word))
+
+
+def _is_launcher(word: str) -> bool:
+    return " " not in word and bool(_LAUNCHER.fullmatch(PurePath(word).name))
 
 
 def _split(words: Sequence[str]) -> list[_Named]:
@@ -71,7 +101,9 @@ def _split(words: Sequence[str]) -> list[_Named]:
     for word in words:
         flags = named[-1].flags if named else []
         wants_value = bool(flags) and len(flags[-1]) == 1 and bool(re.fullmatch(r"-[^=]+", flags[-1][0]))
-        if word.startswith("-"):
+        if named and _is_launcher(named[-1].word):  # A command line with no quotes around it.
+            flags.append([word])
+        elif word.startswith("-"):
             if not named:
                 raise HarnessError(
                     f"{mask_command([word])[0]} is not an option of install. Put it after its server."
@@ -81,7 +113,7 @@ def _split(words: Sequence[str]) -> list[_Named]:
             named.append(_Named(word))
         elif wants_value and not (named[-1].word in BUNDLED and _SCRIPT.fullmatch(word)):
             flags[-1].append(word)
-        elif _SCRIPT.fullmatch(word) or _URL.fullmatch(word) or named[-1].word in BUNDLED:
+        elif _is_script_or_url(word) or named[-1].word in BUNDLED:
             named.append(_Named(word))
         else:
             flags.append([word])
@@ -129,7 +161,8 @@ def _target(server: _Named) -> Target:
         )
     # Not resolved: a virtual environment's python is a symlink, and must stay one.
     command = [os.path.abspath(found), *map(_absolute_if_path, rest + arguments)]
-    return Target(command=command, name=_key(_command_words(command[: 1 + len(rest)])))
+    telling = command if _is_launcher(server.word) else command[: 1 + len(rest)]
+    return Target(command=command, name=_key(_command_words(telling)))
 
 
 def _for_bundled(flag: list[str]) -> list[str]:
@@ -162,7 +195,7 @@ def _host_words(url: str) -> list[str]:
 
 def _command_words(command: list[str]) -> list[str]:
     """What might name the server, best first: the script or package, then the folders that it is in."""
-    path = PurePath(subject_of(command))
+    path = PurePath(subjects_of(command)[0])
     return [path.stem, *(folder.name for folder in path.parents), Path(command[0]).stem]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import locale
+import os
 import re
 import tomllib
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from tomlkit.exceptions import TOMLKitError
 from client_harness.errors import HarnessError
 from client_harness.hosts import jsonc, toml
 from client_harness.hosts.entries import BadEntry, ServerEntry, read_entry
-from client_harness.hosts.known import CODEX, Host, host_of
+from client_harness.hosts.known import CLINE, CODEX, Host, host_of
 
 MAX_BYTES = 64 * 1024 * 1024
 _SECTIONS = (("mcpServers",), ("servers",), ("mcp_servers",), ("mcp", "servers"))
@@ -39,6 +40,8 @@ class SettingsFile:
 
     @classmethod
     def read(cls, path: Path, host: Host | None = None) -> "SettingsFile":
+        # No shell expands the ~ in --config=~/file, and cmd.exe never does.
+        path = Path(os.path.expanduser(path))
         try:
             with path.open("rb") as stream:
                 content = stream.read(MAX_BYTES + 1)
@@ -85,10 +88,10 @@ class SettingsFile:
         places: dict[str, tuple[str, ...]] = {}
         for section in sections:
             servers = self.at(section)
-            if servers and not isinstance(servers, dict):
+            if isinstance(servers, dict):
+                places |= {name: (*section, name) for name in servers if name not in places}
+            elif servers and section == ((self.host or CLINE).section,):
                 raise self._unparsed(f'"{section[-1]}" must map each server\'s name to its entry')
-            for name in servers or {}:
-                places.setdefault(name, (*section, name))
         return places
 
     def parsed(self) -> "SettingsFile":

@@ -27,7 +27,7 @@ def put(text: str, path: Sequence[str], value: Any) -> str:
             holder[key] = _fitted(holder, {}) if isinstance(holder, InlineTable) else tomlkit.table(True)
         holder = holder[key]
     holder[path[-1]] = _fitted(holder, value)
-    return _with_newlines_of(text, tomlkit.dumps(document))
+    return _with_closing_comments(text, _with_newlines_of(text, tomlkit.dumps(document)))
 
 
 def remove(text: str, path: Sequence[str]) -> str:
@@ -70,14 +70,21 @@ def _with_newlines_of(original: str, edited: str) -> str:
 
 
 def _with_closing_comments(original: str, edited: str) -> str:
-    """Put back the comments that ended a removed table: to a reader they head the next one."""
+    """To tomlkit the comments that end a table are part of it, while to a reader they head the next one."""
     old, new = original.splitlines(keepends=True), edited.splitlines(keepends=True)
     kept: list[str] = []
     for change, start, end, new_start, new_end in SequenceMatcher(None, old, new, False).get_opcodes():
         if change == "delete":
-            closing = list(takewhile(lambda line: line.strip()[:1] in ("", "#"), reversed(old[start:end])))
-            kept += dropwhile(str.isspace, reversed(closing))
+            kept += dropwhile(str.isspace, _closing(old[start:end]))
         else:
-            kept += new[new_start:new_end]
+            at = len(kept) - (len(_closing(kept)) if change == "insert" else 0)
+            kept[at:at] = new[new_start:new_end]
     restored = "".join(kept)
-    return restored if loads(restored) == loads(edited) else edited
+    with suppress(tomllib.TOMLDecodeError):
+        if loads(restored) == loads(edited):
+            return restored
+    return edited
+
+
+def _closing(lines: list[str]) -> list[str]:
+    return list(takewhile(lambda line: line.strip()[:1] in ("", "#"), reversed(lines)))[::-1]

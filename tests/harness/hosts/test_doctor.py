@@ -68,6 +68,8 @@ def test_without_settings_it_says_how_to_begin(harness):
     [
         ("no-such-program", "full path"),
         ("sh -c true", 'arguments to "args"'),
+        ("/no/such/program --flag", 'arguments to "args"'),
+        ("DEBUG=1 sh", 'to "env"'),
         (" sh", "spaces or quotes"),
         ("~/bin/server", "No shell expands"),
         ("./weather_server.py", "not executable"),
@@ -84,9 +86,9 @@ def test_a_command_that_only_an_activated_environment_has(doctor, script, monkey
     assert set(found) == {"needs-activation", "relative-path"}
 
 
-@pytest.mark.parametrize("seconds", [0.6, 30])
-def test_slow_start_is_judged_by_the_entrys_own_timeout(doctor, tiny, seconds):
-    found = doctor({"s": tiny(f"--sleep={seconds}", timeout=0.5)})
+@pytest.mark.parametrize("flag", ["--sleep=0.6", "--mute"])
+def test_slow_start_is_judged_by_the_entrys_own_timeout(doctor, tiny, flag):
+    found = doctor({"s": tiny(flag, timeout=0.5)})
     assert found["slow-start"].startswith("problem") and "gives up after 0.5 s" in found["slow-start"]
 
 
@@ -193,6 +195,8 @@ def test_stale_zone_data_in_our_server(doctor, script, project, monkeypatch):
         ('{\n"mcpServers": {},\n}', "utf-8", "not-strict-json", "Line 2"),
         ('{"mcpServers": {}}', "utf-8-sig", "encoding", "byte order mark"),
         ('{"servers": {"s": {"command": "x", "disabled": true}}}', "utf-8", "wrong-section", '"servers"'),
+        ('{"mcpservers": {"s": {"command": "x", "args": []}}}', "utf-8", "wrong-section", '"mcpservers"'),
+        ('{"time": {"command": "x", "args": []}}', "utf-8", "wrong-section", '"time"'),
         ('{"mcpServers": {"s": {"command": "x"}}, "mcpServers": {}}', "utf-8", "repeated-key", "twice"),
     ],
 )
@@ -225,8 +229,11 @@ def test_it_prints_no_secrets_and_no_escapes(harness, tiny, cline_file, web):
         "a\x1b[2J": leaky,
         "b": {"url": url, "headers": {"X": "hunter2-f"}},
         "c": {"command": "sh hunter2-g"},
+        "d": {"command": "KEY=hunter2-h sh"},
+        "e": {"command": "/absent/program hunter2-i"},
+        "f": {"command": "~/program hunter2-j"},
     }
     cline_file.write_text(json.dumps({"mcpServers": servers}))
     done = harness("doctor", "--trace", "trace.jsonl")
-    assert "cannot sign in with ***" in done.output and "Found 3 problems" in done.output
+    assert "cannot sign in with ***" in done.output and "Found 6 problems" in done.output
     assert "hunter2" not in done.output + Path("trace.jsonl").read_text() and "\x1b" not in done.output

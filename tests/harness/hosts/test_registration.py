@@ -124,6 +124,7 @@ def test_a_url_gets_its_type_and_never_another_sites_credentials(harness, cline_
         ("http://localhost:8000/sse", "server-8000"),
         ("sh -y @scope/server-everything@1.2", "everything"),
         ("sh mcp-server-git", "git"),
+        ("sh run -i -e GITHUB_TOKEN ghcr.io/github/github-mcp-server", "github"),
         ("shop/src/server.py", "shop"),
         ("my notes.py", "my-notes"),
     ],
@@ -133,6 +134,29 @@ def test_keys_are_short_and_plain(harness, project, server, key):
         (project / server).parent.mkdir(parents=True, exist_ok=True)
         (project / server).touch()
     assert list(json.loads(harness("install", "cline", server, "--print").stdout)["mcpServers"]) == [key]
+
+
+def test_a_command_line_without_quotes_is_one_server(harness, script):
+    printed = harness("install", "cline", "--print", "--", sys.executable, "-u", script.name, "time")
+    assert json.loads(printed.stdout)["mcpServers"] == {
+        "weather": {"command": sys.executable, "args": ["-u", str(script), "time"]}
+    }
+
+
+def test_one_bridge_to_two_addresses_is_two_servers(harness, cline_file):
+    first, second = (f"sh -y mcp-remote http://127.0.0.1:{port}/mcp" for port in (1, 2))
+    harness("install", "cline", first, "--no-check")
+    assert 'another server named "remote"' in harness("install", "cline", second, "--no-check").stderr
+    harness("install", "cline", second, "--no-check", "--name=second")
+    harness("uninstall", "cline", first)
+    assert list(servers_in(cline_file)) == ["second"]
+
+
+def test_a_config_path_may_start_with_a_tilde_and_hold_another_programs_servers(harness, script, home):
+    (home / "mine.json").write_text('{"servers": ["a.example"]}')
+    assert harness("install", "cline", script, "--config=~/mine.json", "--no-check").exit_code == 0
+    assert json.loads((home / "mine.json").read_text())["servers"] == ["a.example"]
+    assert find_server("weather", Path("~/mine.json")).args == [str(script)]
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
@@ -183,7 +207,7 @@ def test_what_cline_writes_while_it_holds_the_lock_is_kept(harness, script, clin
         installer.start()
         assert waiting.wait(30)
         cline_file.write_text('{"mcpServers": {"clines": {"command": "c"}}}')
-    installer.join()
+    installer.join(60)
     assert list(servers_in(cline_file)) == ["clines", "weather"]
 
 

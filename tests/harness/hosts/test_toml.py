@@ -49,6 +49,12 @@ def test_removing_a_table_keeps_the_comment_above_the_next():
     )
 
 
+def test_a_new_key_does_not_come_between_a_comment_and_its_table():
+    assert toml.put(CONFIG, ["mcp_servers", "old", "env", "B"], "2") == CONFIG.replace(
+        '"1"\n', '"1"\nB = "2"\n'
+    )
+
+
 def test_a_new_table_does_not_come_between_a_comment_and_its_table():
     assert "# About my profile.\n[profiles.fast]" in toml.put(
         CONFIG, ["mcp_servers", "new"], {"command": "c"}

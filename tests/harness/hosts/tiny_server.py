@@ -14,6 +14,8 @@ if "--needs" in flags:
     os.environ[flags["--needs"]]
 if "--banner" in flags:
     print("Starting up!", flush=True)
+if "--mute" in flags:
+    sys.stdin.read()
 time.sleep(float(flags.get("--sleep", 0)))
 
 for line in sys.stdin:
