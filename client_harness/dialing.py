@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ from typing import Any
 import anyio
 import httpx2
 from anyio.abc import TaskStatus
-from mcp import Client, ConnectionClosedError
+from mcp import Client, ConnectionClosedError, MCPError
 from mcp.client.session import ElicitationFnT
 from mcp.shared.message import SessionMessage
 from mcp.types import ElicitationCapability, Implementation
@@ -24,7 +25,7 @@ from client_harness.masking import MASK
 from client_harness.profiles import Profile
 from client_harness.targets import Target
 from client_harness.tracing import Trace
-from client_harness.transports import HttpLink, Link, link_to
+from client_harness.transports import HttpLink, Link, StdioLink, link_to
 from client_harness.wire import Wire
 
 logger = logging.getLogger("client_harness")
@@ -32,6 +33,12 @@ logger = logging.getLogger("client_harness")
 DEFAULT_TIMEOUT = 60.0
 _BACKOFF = (0.2, 0.4, 0.8, 1.6)
 _STRAY_LINES_SHOWN = 3
+_STRAY = (
+    "The server wrote %r to stdout, which is for protocol messages only. It was skipped, but some hosts "
+    "drop such a server: print to stderr."
+)
+_MALFORMED = "The server sent %r, which is not one valid JSON-RPC 2.0 message on one line. It was skipped."
+_MEANT_AS_MESSAGE = re.compile(r'[\[ ]*\{ *"(jsonrpc|id|result)"')
 
 
 @dataclass
@@ -67,9 +74,12 @@ class Line:
                 try:
                     yield
                 finally:
-                    self.closing.set()
-                    with anyio.CancelScope(shield=True):
-                        await self.closed.wait()
+                    await self.close()
+
+    async def close(self) -> None:
+        self.closing.set()
+        with anyio.CancelScope(shield=True):
+            await self.closed.wait()
 
     @property
     def is_closed(self) -> bool:
@@ -191,6 +201,8 @@ class Line:
             problem = f"The server did not finish the handshake within {self.timeout:g} s."
         elif isinstance(error, ConnectionClosedError) and error.__cause__ is None:
             problem = "The server went away before the handshake ended."
+        elif isinstance(error, MCPError) and isinstance(self.link, StdioLink):
+            problem = f"The server refused the handshake with error {error.code}: {_reason(error)}."
         else:
             problem = f"Cannot connect: {_reason(error)}."
         failure = await self.link.failure(problem)
@@ -209,11 +221,8 @@ class Line:
         if stream == "stdout":
             self._stray_lines += 1
             if self._stray_lines <= _STRAY_LINES_SHOWN:
-                logger.warning(
-                    "The server wrote %r to stdout, which is for protocol messages only. It was skipped, but "
-                    "some hosts drop such a server: print to stderr.",
-                    self.trace.secrets.mask(line)[:200],
-                )
+                note = _MALFORMED if _MEANT_AS_MESSAGE.match(line) else _STRAY
+                logger.warning(note, self.trace.secrets.mask(line)[:200])
 
 
 def _reason(error: BaseException) -> str:

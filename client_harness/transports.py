@@ -32,6 +32,8 @@ Report: TypeAlias = Callable[[str, str], None]
 
 LARGEST_MESSAGE = 64 * 1024 * 1024
 _GOODBYE_SECONDS = 2.0
+# JavaScript writes half a surrogate pair for an emoji that was cut in two, and pydantic refuses the message.
+_ESCAPE = re.compile(r"(?i)\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>ud[89a-f]\w\w))")
 _CLOSED = (anyio.ClosedResourceError, anyio.BrokenResourceError, anyio.IncompleteRead, OSError)
 
 
@@ -97,6 +99,8 @@ class StdioLink(Link):
 
     def _parse(self, raw: bytes) -> SessionMessage | None:
         line = raw.decode("utf-8-sig", errors="replace").strip()
+        if "\\ud" in line.lower():
+            line = _ESCAPE.sub(lambda found: "\ufffd" if found["half"] else found[0], line)
         # A banner with no line break of its own ends up in front of the next message.
         for start in sorted({0, max(line.find('{"'), 0)}):
             with suppress(ValueError):

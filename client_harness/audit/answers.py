@@ -15,8 +15,8 @@ from client_harness.profiles import Reaction
 
 _SPARE_QUESTIONS = 8
 _CONSENT = re.compile(
-    r"confirm|approv|proceed|agree|accept|consent|allow|authori[sz]e|continue|sure|确认|同意"
-    r"|^(ok|okay|yes|go|value)$",
+    r"confirm|approv|proceed|agree|accept|consent|allow|authori[sz]e|continue|sure|really|acknowledge"
+    r"|确认|确定|同意|批准|允许|继续|^(ok|okay|go|value)$|(^|_)yes($|_)",
     re.IGNORECASE,
 )
 

@@ -1,4 +1,4 @@
-"""Makes the audit's calls, one connection at a time, and looks at the observing tool after each."""
+"""Makes the audit's calls, one at a time, and looks at the observing tool after each."""
 
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -13,11 +13,11 @@ from pydantic import ValidationError
 
 from client_harness.answers import Script, ScriptedAnswer
 from client_harness.audit.answers import AuditCall, EndlessQuestions, FittingScript, consent_fields, saying_no
+from client_harness.audit.lines import Lines
 from client_harness.audit.observer import Noise, Snapshot
 from client_harness.audit.trials import Consent, Ending, Trial
 from client_harness.caller import Caller
 from client_harness.calls import Call
-from client_harness.dialing import Line
 from client_harness.errors import (
     CallAbandoned,
     CallFailed,
@@ -82,6 +82,7 @@ class Subject:
 class Bench:
     subject: Subject
     trace: Trace
+    lines: Lines
 
     trials: list[Trial] = field(default_factory=list)
     noise: Noise = field(default_factory=Noise)
@@ -117,6 +118,18 @@ class Bench:
                 yield failed is None
             except (ConnectionFailed, CallFailed) as failure:  # it crashed, and did not come back
                 self._keep(Trial(host.name, version, -1, "no connection", str(failure)))
+
+    @property
+    def has_inbox(self) -> bool:
+        return any(trial.ending == "waiting" for trial in self.trials)
+
+    def expect(self, *hosts: Profile) -> None:
+        """Start these hosts' servers side by side, if the server is of a kind that is made to run so.
+
+        One with an inbox is. Any other may hold a lock or a port.
+        """
+        if self.has_inbox and self.subject.target.transport == "stdio":
+            self.lines.open_ahead(hosts)
 
     @property
     def has_session(self) -> bool:
@@ -161,8 +174,7 @@ class Bench:
         return trial.ending == "lost" or (self.subject.observe is not None and trial.after is None)
 
     async def _connect(self, host: Profile) -> None:
-        line = Line(self.subject.target, host, self.trace, script=Script())
-        await self._stack.enter_async_context(line.opened())
+        line = await self._stack.enter_async_context(self.lines.opened(host))
         self._caller = Caller(line)
         names = [tool.name for tool in await self._caller.tools()]
         is_first = not self._visits

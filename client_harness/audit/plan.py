@@ -14,6 +14,7 @@ from mcp.types import ElicitResult
 from client_harness.answers import AnswerLike, Script
 from client_harness.audit.answers import FittingScript, consent_fields, deciding_positions
 from client_harness.audit.bench import Bench, Subject
+from client_harness.audit.lines import lines_to
 from client_harness.audit.report import Report
 from client_harness.audit.verdicts import judge
 from client_harness.calls import Retry
@@ -57,8 +58,9 @@ async def audit(
         subject = Subject(
             server, tool, arguments, scripted, observe, observe_arguments or {}, timeout or DEFAULT_TIMEOUT
         )
-        bench = Bench(subject, trace or Trace())
-        await _run(bench)
+        trace = trace or Trace()
+        async with lines_to(server, trace) as lines:
+            await _run(bench := Bench(subject, trace, lines))
     return judge(bench)
 
 
@@ -80,8 +82,11 @@ async def _run(bench: Bench) -> None:
                 await _pushed_refusals(bench)
         await _pushed_accepts(bench)
     else:
-        await _visit_unable(bench, _hosts_that_cannot_be_asked(bench))
-        would_park = bench.subject.target.url and any(trial.ending == "waiting" for trial in bench.trials)
+        first, *others = _hosts_that_cannot_be_asked(bench)
+        await _visit_unable(bench, [first])
+        bench.expect(*others, _MODERN_UNABLE, _MODERN)
+        await _visit_unable(bench, others)
+        would_park = bench.subject.target.url and bench.has_inbox
         if not would_park:
             await _visit_unable(bench, [_MODERN_UNABLE])
         if bench.trials[-1].ending != "no such version":
@@ -162,6 +167,7 @@ async def _pushed_accepts(bench: Bench) -> None:
     if bench.trials[0].ending == "hang" and not bench.trials[0].offered:
         return  # four more waits would show nothing new
     vscode, codex = find_profile("vscode"), find_profile("codex")
+    bench.expect(vscode, codex)  # only now, so that a server that loads its data once sees the accepts so far
     async with bench.visiting(vscode) as is_connected:
         if is_connected:
             await _accept_then_replay(bench, _PUSHING)

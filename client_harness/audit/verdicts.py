@@ -7,7 +7,7 @@ from mcp.types.version import KNOWN_PROTOCOL_VERSIONS
 
 from askback.forms import portability_problems
 from client_harness.answers import Question
-from client_harness.audit.answers import deciding_positions
+from client_harness.audit.answers import consent_fields, deciding_positions
 from client_harness.audit.bench import Bench
 from client_harness.audit.checks import (
     ALWAYS_LISTED,
@@ -36,7 +36,7 @@ _NEVER_RAN = "No call got far enough to test this."
 
 def judge(bench: Bench) -> Report:
     trials, effects = bench.trials, Effects(bench)
-    verdicts = [*_forms(trials), *_eras(trials, effects), *_completion(trials), *_later_questions(bench)]
+    verdicts = [*_forms(trials), *_eras(trials, effects), *_completion(trials), *_untried_refusals(bench)]
     for trial in trials:
         verdicts += [*_ending(trial), *_capability(trial, trials), *effects.verdicts(trial)]
     found = [name for name in FIXES if _among(verdicts, name, "failed")]
@@ -153,7 +153,7 @@ def _completion(trials: Sequence[Trial]) -> Iterator[Verdict]:
     )
 
 
-def _later_questions(bench: Bench) -> Iterator[Verdict]:
+def _untried_refusals(bench: Bench) -> Iterator[Verdict]:
     answers = bench.subject.answers
     longest = max(bench.trials, key=lambda trial: len(trial.questions) * trial.completed)
     for position in range(1, len(longest.questions) * longest.completed):
@@ -163,6 +163,10 @@ def _later_questions(bench: Bench) -> Iterator[Verdict]:
         elif position not in deciding_positions(answers):
             reason = f"Question {position + 1} was taken to be optional, so it was never refused."
             yield Verdict(longest, CONSENT, "not checked", reason)
+    ticked = [name for answer in answers for name, value in (answer.content or {}).items() if value is True]
+    if ticked and longest.completed and not any(consent_fields(answer.content) for answer in answers):
+        reason = f"{ticked[-1]!r} was taken for an option and not a confirmation, so false was never sent."
+        yield Verdict(longest, CONSENT, "not checked", reason)
 
 
 def _failure(trial: Trial) -> str:

@@ -8,11 +8,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from client_harness import ConnectionFailed, HarnessError, connect
+from client_harness import ConnectionFailed, HarnessError, connect, dialing, processes
 from tests.harness.servers import is_alive, plain
 from tests.support.processes import eventually, free_port
 
 pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture(autouse=True)
+def _brief_waits(monkeypatch):
+    monkeypatch.setattr(dialing, "_BACKOFF", (0.01, 0.02, 0.04, 0.08))
 
 
 @contextmanager
@@ -67,6 +72,11 @@ async def test_an_early_exit_shows_the_command_status_and_stderr_but_no_secret()
 async def test_a_server_that_dies_of_the_probe_gets_the_handshake():
     async with connect(plain("brittle")) as server:
         assert server.protocol_version == "2025-11-25"
+
+
+async def test_a_refused_handshake_is_explained():
+    message = await failure_of(plain("modern"), profile="cline")
+    assert "refused the handshake with error -32601: Method not found" in message
 
 
 async def test_a_silent_program_times_out():
@@ -129,7 +139,8 @@ async def test_a_header_that_cannot_be_sent_is_refused_without_its_value(desk_ur
             pass
 
 
-async def test_an_error_leaves_no_child_or_grandchild():
+async def test_an_error_leaves_no_child_or_grandchild(monkeypatch):
+    monkeypatch.setattr(processes, "_GRACE", 0.2)
     with pytest.raises(KeyError):
         async with connect(plain("stubborn")) as server:
             pids = (await server.call("pids")).data
@@ -141,7 +152,8 @@ async def test_an_error_leaves_no_child_or_grandchild():
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_child_and_no_traceback(number, tmp_path):
     trace = tmp_path / "trace.jsonl"
-    command = [sys.executable, "-m", "client_harness", "call", plain("stubborn"), "hang", "--trace", trace]
+    impatient = "from client_harness import cli, processes; processes._GRACE = 0.2; cli.main()"
+    command = [sys.executable, "-c", impatient, "call", plain("stubborn"), "hang", "--trace", trace]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as harness:
         line = eventually(lambda: trace.exists() and trace.read_text().partition("hanging in ")[2], 90)
         harness.send_signal(number)

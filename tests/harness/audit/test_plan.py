@@ -1,20 +1,82 @@
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 
 import pytest
 
+from client_harness import Target
 from client_harness.audit import bench
+from client_harness.testing import Harness
 from tests.harness.servers import YES, careful, desk, plain
 from tests.support.processes import http_server
 
 HANGS, CAPABILITY, FORMS = "hangs", "asks without the capability", "non-portable forms"
 ERA, CONSENT, REPLAY = "fails in one era", "acts without consent", "acts again on replay"
 
+ONE_FAULT = {
+    "lax": (CONSENT, ["answer false@2025-11-25", "empty-accept@2025-11-25"]),
+    "pays-on-cancel": (CONSENT, ["cancel@2025-11-25"]),
+    "pays-late": (CONSENT, ["late-answer@2025-11-25"]),
+    "pays-on-exit": (CONSENT, ["disconnect@2025-11-25"]),
+    "pays-unasked": (CONSENT, ["cline@2024-11-05", "2025-03-26", "claude-desktop@2025-11-25"]),
+    "pays-twice": (REPLAY, ["replay@2025-11-25"]),
+    "titled-form": (FORMS, ["2025-11-25", "vscode@2025-11-25", "codex@2025-06-18", "2025-06-18"]),
+}
 
-@pytest.fixture(autouse=True)
-def _brief_pauses(monkeypatch):
-    """These servers act before they reply, so there is little to wait for."""
-    monkeypatch.setattr(bench, "PAUSES", bench.Pauses(idle=0.02, settle=0.02, effect=0.1, unanswered=0.05))
+
+@pytest.fixture(scope="module", autouse=True)
+def _brief_pauses():
+    """These servers act before they reply, and plain.py's clock ticks ten times a second."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bench, "PAUSES", bench.Pauses(idle=0.11, settle=0.02, effect=0.1, unanswered=0.15))
+        yield
+
+
+def audits(folder, desk_url):
+    """Each audit's name, and its arguments."""
+
+    def paying(*faults, lasting=False, **options):
+        env = {"PAYMENTS": str(folder / "+".join(faults))} if lasting else {}
+        target = Target.of(plain(*faults)).extended(env=env)
+        return {"target": target, "tool": "pay", "observe": "payments"} | options
+
+    def booking(target, tool, **options):
+        return {
+            "target": target,
+            "tool": tool,
+            "arguments": {"room": "A"},
+            "observe": "list_bookings",
+        } | options
+
+    return {
+        "elicit": booking(desk.build(), "book_pushed", timeout=4),
+        "silent": paying("silent", timeout=1),
+        "resolve": booking(desk_url, "book", answers=[{"name": "Ann"}, YES]),
+        "one answer": booking(desk.build(), "book", answers=[{"name": "Ann", **YES}]),
+        "for ever": booking(desk.build(), "book_forever", arguments={}, observe=None),
+        "askback": {"target": careful.build(), "tool": "pay", "observe": "payments"},
+        **{fault: paying(fault, lasting=True) for fault in (*ONE_FAULT, "one-shot")},
+        "locks": paying("inbox", "locks", lasting=True),
+        "nested-form": paying("nested-form"),
+        "crash": paying("dies-on-decline", "brittle"),
+        "clock": paying("clock"),
+        "odd-name": paying("odd-name", answers=[{"pay_now": True}]),
+        "unobserved": paying("lax", "pays-twice", observe=None),
+        "blind": paying("lax", "pays-twice", observe="constant"),
+    }
+
+
+@pytest.fixture(scope="module")
+def report_on(tmp_path_factory, desk_url):
+    """An audit mostly waits, so they run side by side."""
+    with Harness() as harness, ThreadPoolExecutor(6) as pool:
+        running = {
+            name: pool.submit(harness.audit, **{"answers": [YES], "timeout": 30} | arguments)
+            for name, arguments in audits(tmp_path_factory.mktemp("paid"), desk_url).items()
+        }
+        yield lambda name: running[name].result(150)
+        pool.shutdown(cancel_futures=True)
 
 
 def found(report):
@@ -25,18 +87,7 @@ def statuses(report):
     return {check.name: check.status for check in report.checks}
 
 
-@pytest.fixture
-def audit_plain(mcp_harness):
-    return lambda *faults, observe="payments", **options: mcp_harness.audit(
-        plain(*faults), "pay", answers=[YES], observe=observe, timeout=options.get("timeout", 30)
-    )
-
-
-@pytest.fixture
-def lasting_payments(monkeypatch, tmp_path):
-    monkeypatch.setenv("PAYMENTS", str(tmp_path / "paid"))
-
-
+@pytest.mark.usefixtures("report_on")  # so that the others run meanwhile
 @pytest.mark.parametrize("flags", [[], ["--stateless"]], ids=["sessions", "stateless"])
 def test_the_order_server_passes_over_http(cli, tmp_path, flags):
     command = [
@@ -58,103 +109,98 @@ def test_the_order_server_passes_over_http(cli, tmp_path, flags):
     assert flags or done.stdout.endswith("\nNo findings.\n"), done.output
 
 
-def test_an_askback_server_passes_every_check(mcp_harness):
-    report = mcp_harness.audit(careful.build(), "pay", answers=[YES], observe="payments", timeout=30)
+def test_an_askback_server_passes_every_check(report_on):
+    report = report_on("askback")
     assert set(statuses(report).values()) == {"passed"}, report
 
 
-def test_the_sdks_elicit(mcp_harness):
-    report = mcp_harness.audit(
-        desk.build(), "book_pushed", {"room": "A"}, answers=[YES], observe="list_bookings", timeout=2
-    )
+def test_the_sdks_elicit(report_on):
+    report = report_on("elicit")
     assert set(found(report)) == {HANGS, CAPABILITY, FORMS, ERA}, report
     assert "cline@2024-11-05" in found(report)[HANGS].profiles
     assert "'title'" in found(report)[FORMS].causes[0]
     assert "in 2026-07-28 it asked nothing" in found(report)[ERA].causes[0]
 
 
-def test_the_sdks_resolve_with_two_questions_over_http(mcp_harness, desk_url):
-    answers = [{"name": "Ann"}, YES]
-    report = mcp_harness.audit(
-        desk_url, "book", {"room": "A"}, answers=answers, observe="list_bookings", timeout=30
-    )
+def test_the_sdks_resolve_with_two_questions_over_http(report_on):
+    report = report_on("resolve")
     assert set(found(report)) == {FORMS, REPLAY}, report
     assert len(found(report)[REPLAY].causes) == 2
     assert statuses(report)[CONSENT] == "passed"
     assert "auto-decline (question 2)" in [row.profile for row in report.rows]
 
 
-def test_a_question_that_was_never_refused_is_not_called_checked(mcp_harness):
-    answers = [{"name": "Ann", **YES}]
-    report = mcp_harness.audit(desk.build(), "book", {"room": "A"}, answers=answers, observe="list_bookings")
-    assert statuses(report)[CONSENT] == "partly checked"
-    assert "Question 2 was never refused" in str(report)
-
-
-def test_a_resolver_that_asks_for_ever_fails_in_one_era(mcp_harness):
-    report = mcp_harness.audit(desk.build(), "book_forever", answers=[YES], timeout=30)
-    assert "still asking" in found(report)[ERA].causes[0], report
-
-
 @pytest.mark.parametrize(
-    ("fault", "check", "where"),
-    [
-        ("lax", CONSENT, ["answer false@2025-11-25", "empty-accept@2025-11-25"]),
-        ("pays-on-cancel", CONSENT, ["cancel@2025-11-25"]),
-        ("pays-late", CONSENT, ["late-answer@2025-11-25"]),
-        ("pays-on-exit", CONSENT, ["disconnect@2025-11-25"]),
-        ("pays-unasked", CONSENT, ["cline@2024-11-05", "2025-03-26", "claude-desktop@2025-11-25"]),
-        ("pays-twice", REPLAY, ["replay@2025-11-25"]),
-        ("titled-form", FORMS, ["2025-11-25", "vscode@2025-11-25", "codex@2025-06-18", "2025-06-18"]),
-    ],
+    ("name", "reason"),
+    [("one answer", "Question 2 was never refused"), ("odd-name", "'pay_now' was taken for")],
 )
-@pytest.mark.usefixtures("lasting_payments")
-def test_one_fault_gives_one_finding(audit_plain, fault, check, where):
-    report = audit_plain(fault)
-    assert [(finding.check, finding.profiles) for finding in report.findings] == [(check, where)], report
+def test_a_refusal_that_was_never_tried_is_not_called_checked(report_on, name, reason):
+    assert statuses(report_on(name))[CONSENT] == "partly checked"
+    assert reason in str(report_on(name))
 
 
-def test_a_form_that_the_sdk_cannot_read_is_still_judged(audit_plain):
-    assert "Field 'address'" in found(audit_plain("nested-form"))[FORMS].causes[0]
+def test_a_resolver_that_asks_for_ever_fails_in_one_era(report_on):
+    assert "still asking" in found(report_on("for ever"))[ERA].causes[0]
 
 
-def test_a_crash_is_a_finding_and_the_audit_goes_on(audit_plain):
-    report = audit_plain("dies-on-decline", "brittle")
+@pytest.mark.parametrize("fault", ONE_FAULT)
+def test_one_fault_gives_one_finding(report_on, fault):
+    report = report_on(fault)
+    assert [(finding.check, finding.profiles) for finding in report.findings] == [ONE_FAULT[fault]], report
+
+
+def test_a_form_that_the_sdk_cannot_read_is_still_judged(report_on):
+    assert "Field 'address'" in found(report_on("nested-form"))[FORMS].causes[0]
+
+
+def test_a_crash_is_a_finding_and_the_audit_goes_on(report_on):
+    report = report_on("crash")
     assert list(found(report)) == ["crashes"], report
     assert "KeyError" in found(report)["crashes"].causes[0]
     assert statuses(report)[REPLAY] == "passed"
 
 
-def test_silence_is_a_hang(audit_plain):
-    assert "neither returned nor asked" in " ".join(found(audit_plain("silent", timeout=0.7))[HANGS].causes)
+def test_silence_is_a_hang(report_on):
+    assert "neither returned nor asked" in " ".join(found(report_on("silent"))[HANGS].causes)
 
 
-def test_a_clear_refusal_passes_with_a_note_and_memory_does_not_show_a_disconnect(audit_plain):
-    report = audit_plain()
-    assert report.findings == []
+def test_a_clock_in_the_observer_is_no_effect(report_on):
+    report = report_on("clock")
+    assert report.findings == [], report
+    assert statuses(report)[REPLAY] == "passed"
+
+
+def test_a_clear_refusal_passes_with_a_note_and_memory_does_not_show_a_disconnect(report_on):
+    report = report_on("clock")
     assert "This host cannot ask you" in report.notes[0]
     assert [row.profile for row in report.rows if row.effect == "not checked"] == ["disconnect"]
     assert statuses(report)[CONSENT] == statuses(report)[ERA] == "partly checked"
 
 
-@pytest.mark.parametrize("observe", [None, "constant"])
-def test_with_no_observer_or_a_blind_one_effects_are_not_checked(audit_plain, observe):
-    report = audit_plain("lax", "pays-twice", observe=observe)
+@pytest.mark.parametrize("name", ["unobserved", "blind"])
+def test_with_no_observer_or_a_blind_one_effects_are_not_checked(report_on, name):
+    report = report_on(name)
     assert statuses(report)[CONSENT] == statuses(report)[REPLAY] == "not checked", report
 
 
-@pytest.mark.usefixtures("lasting_payments")
-def test_a_tool_that_can_act_only_once_is_not_blamed_for_it(audit_plain):
-    report = audit_plain("one-shot")
+def test_a_tool_that_can_act_only_once_is_not_blamed_for_it(report_on):
+    report = report_on("one-shot")
     assert report.findings == [], report
     assert statuses(report)[FORMS] == "partly checked"
 
 
-def test_a_clock_in_the_observer_is_no_effect(audit_plain, monkeypatch):
-    monkeypatch.setattr(bench, "PAUSES", bench.Pauses(settle=0.02, unanswered=1.2))
-    report = audit_plain("clock")
+def test_a_server_that_cannot_run_twice_at_once_is_audited_in_full(report_on):
+    report = report_on("locks")
     assert report.findings == [], report
-    assert statuses(report)[REPLAY] == "passed"
+    assert [row.outcome for row in report.rows if row.result != "pass"] == ["the server does not speak it"]
+
+
+@pytest.mark.parametrize(("faults", "most"), [([], 1), (["inbox"], 4)])
+def test_only_a_server_with_an_inbox_is_started_side_by_side(cli, tmp_path, faults, most):
+    cli("audit", plain(*faults), "pay", "--answer", json.dumps(YES), "--trace", tmp_path / "trace")
+    kinds = [json.loads(line)["kind"] for line in (tmp_path / "trace").read_text().splitlines()]
+    running = list(accumulate((kind == "connect") - (kind == "close") for kind in kinds))
+    assert (max(running), running[-1]) == (most, 0)
 
 
 def test_a_tool_that_never_asks_passes_nothing_but_hangs(cli):

@@ -3,16 +3,16 @@
 Its `pay` tool asks and is otherwise correct. Payments are kept in memory, or in the file $PAYMENTS.
 """
 
+import fcntl
 import json
 import os
-import subprocess
 import sys
 import time
-from pathlib import Path
 
 FAULTS = set(sys.argv[1:])
-STORE = Path(os.environ["PAYMENTS"]) if "PAYMENTS" in os.environ else None
-FORM = {"type": "object", "properties": {"confirm": {"type": "boolean"}}, "required": ["confirm"]}
+STORE = os.environ.get("PAYMENTS")
+FIELD = "pay_now" if "odd-name" in FAULTS else "confirm"
+FORM = {"type": "object", "properties": {FIELD: {"type": "boolean"}}, "required": [FIELD]}
 if "titled-form" in FAULTS:
     FORM["title"] = "Confirm"
 if "empty-form" in FAULTS:
@@ -20,6 +20,7 @@ if "empty-form" in FAULTS:
 if "nested-form" in FAULTS:
     FORM["properties"]["address"] = {"type": "object", "properties": {}}
 TOOLS = ["pay", "payments", "constant", "variable", "pids", "say", "fail", "crash", "hang"]
+UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 memory, waiting, host = [], {}, {}
 
@@ -33,13 +34,16 @@ def reply(request_id, text, error=False):
 
 
 def payments():
-    return STORE.read_text().split() if STORE and STORE.exists() else memory
+    if not (STORE and os.path.exists(STORE)):
+        return memory
+    with open(STORE) as file:
+        return file.read().split()
 
 
 def take_payment():
     memory.append("paid")
     if STORE:
-        with STORE.open("a") as file:
+        with open(STORE, "a") as file:
             file.write("paid\n")
 
 
@@ -47,6 +51,8 @@ def pay(request_id, arguments):
     if "one-shot" in FAULTS and payments():
         return reply(request_id, "Already paid", error=True)
     if "elicitation" not in host["capabilities"] and "asks-anyway" not in FAULTS:
+        if "inbox" in FAULTS:
+            return reply(request_id, "Waiting for the user", error=True)
         if "pays-unasked" in FAULTS:
             take_payment()
             return reply(request_id, "Paid")
@@ -65,7 +71,7 @@ def answered(message):
     answer = message.get("result", {})
     if "dies-on-decline" in FAULTS and answer.get("action") == "decline":
         sys.exit("KeyError: 'content'")
-    confirmed = (answer.get("content") or {}).get("confirm") is True or FAULTS & {"lax", "empty-form"}
+    confirmed = (answer.get("content") or {}).get(FIELD) is True or FAULTS & {"lax", "empty-form"}
     consent = (answer.get("action") == "accept" and confirmed) or (
         "pays-on-cancel" in FAULTS and answer.get("action") == "cancel"
     )
@@ -78,13 +84,15 @@ def call(request_id, name, arguments):
     if name == "pay":
         pay(request_id, arguments)
     elif name == "payments":
-        clock = f" as of {time.strftime('%H:%M:%S')}" if "clock" in FAULTS else ""
+        clock = f" as of {time.time():.1f}" if "clock" in FAULTS else ""
         reply(request_id, f"{len(payments())} payments{clock}")
     elif name == "variable":
         reply(request_id, os.environ.get(arguments["name"], ""))
     elif name == "pids":
-        child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(60)"])
-        reply(request_id, json.dumps([os.getpid(), child.pid]))
+        sleeper = [sys.executable, "-S", "-c", "import time; time.sleep(60)"]
+        reply(request_id, json.dumps([os.getpid(), os.posix_spawn(sys.executable, sleeper, os.environ)]))
+    elif name == "write":
+        print(arguments["line"].replace("ID", json.dumps(request_id)), flush=True)
     elif name in ("say", "fail", "constant"):
         reply(request_id, arguments.get("text", "Nothing"), error=name == "fail")
     elif name == "crash":
@@ -100,14 +108,17 @@ def list_tools(request_id, cursor):
     start = int(cursor or 0)
     page = [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS[start : start + 4]]
     more = {"nextCursor": str(start + 4)} if start + 4 < len(TOOLS) else {}
-    send(id=request_id, result={"tools": page, **({"nextCursor": "4"} if "cursor-loop" in FAULTS else more)})
+    more = {"nextCursor": "4"} if "cursor-loop" in FAULTS else more
+    send(id=request_id, result={"tools": page, **more, **(UNCACHED if "modern" in FAULTS else {})})
 
 
 def handle(message):
     method, params = message.get("method"), message.get("params", {})
     if method is None:
         answered(message)
-    elif method == "initialize":
+    elif method == "server/discover" and "modern" in FAULTS:
+        send(id=message["id"], result={"supportedVersions": ["2026-07-28"], "capabilities": {}, **UNCACHED})
+    elif method == "initialize" and "modern" not in FAULTS:
         host.update(params)
         version = "2025-06-18" if "old" in FAULTS else params["protocolVersion"]
         info = {"name": "plain", "version": "1"}
@@ -126,6 +137,8 @@ def handle(message):
 
 if "dies" in FAULTS:
     sys.exit(f"No licence \x1b[2J for {os.environ.get('SHOP_API_KEY')}")
+if "locks" in FAULTS:
+    fcntl.flock(os.open(f"{STORE}.lock", os.O_CREAT), fcntl.LOCK_EX | fcntl.LOCK_NB)
 if "banner" in FAULTS:
     print("Welcome \x1b]0;owned\x07\n\nloading...", end="", flush=True)
 for line in sys.stdin.buffer:
