@@ -98,14 +98,18 @@ async def test_calls_made_at_once_keep_their_own_answers():
     assert results == {n: "Paid" if n % 2 else "Not paid: decline" for n in range(6)}
 
 
-@pytest.mark.parametrize("version", VERSIONS[1:])
-async def test_thinking_time_does_not_count_against_the_timeout(version):
+async def test_thinking_time_does_not_count_against_the_timeout():
     async def slow_person(context, params):
         await anyio.sleep(2.2 if "Who" in params.message else 0)
         return ElicitResult(action="accept", content={"name": "Ann", **YES})
 
-    async with connect(desk.build(), profile=version, elicitation_callback=slow_person) as server:
-        assert (await server.call("book", ROOM, timeout=2)).data["booked"] is True
+    async def book(version):
+        async with connect(desk.build(), profile=version, elicitation_callback=slow_person) as server:
+            assert (await server.call("book", ROOM, timeout=2)).data["booked"] is True
+
+    async with anyio.create_task_group() as tasks:
+        for version in VERSIONS[1:]:
+            tasks.start_soon(book, version)
 
 
 async def test_an_error_in_the_callback_cancels_the_question_and_reaches_the_caller():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 
 from tests.harness.servers import HERE, YES
 from tests.support.tools import npm_package, python_env
+from tests.test_manual import blocks
 
 pytestmark = [pytest.mark.outside, pytest.mark.timeout(900)]
 
@@ -42,6 +44,12 @@ def node_modules():
 def test_the_examples_pass():
     done = harness("test", EXAMPLES)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_manuals_audit_of_the_order_server_passes():
+    _, *words = shlex.split(blocks("docs/audit.md", "sh")[0].replace("\\\n", ""))
+    done = harness(*words, PATH=f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}")
+    assert done.stdout.endswith("\nNo findings.\n"), done.stdout + done.stderr
 
 
 def test_a_scenario_passes_against_server_everything(node_modules):

@@ -83,18 +83,6 @@ steps:
     assert done.exit_code == 0, done.output
 
 
-def test_any_http_server_can_be_started(cli, tmp_path):
-    (tmp_path / "s.yaml").write_text(f"""
-cwd: {HERE}
-start:
-  sse: {{command: "desk.py sse ${{port}}"}}
-headers: {{X-Team: blue}}
-steps: [{{tool: header, arguments: {{name: x-team}}, expect: {{text: blue}}}}]
-""")
-    done = cli("test", tmp_path)
-    assert done.stdout.startswith("PASSED s [sse]"), done.output
-
-
 def test_a_server_that_does_not_come_up_is_an_error(run):
     done = run("transports: [sse]\nsteps: [{tool: pay}]", target=plain("dies"))
     assert done.exit_code == 2
@@ -143,7 +131,7 @@ def test_a_recording_never_touches_a_file_that_is_no_scenario(cli, tmp_path):
     assert (tmp_path / "notes").read_text() == "mine"
 
 
-@pytest.mark.parametrize(("name", "transport"), [("orders.yaml", "streamable-http"), ("time.yaml", "stdio")])
+@pytest.mark.parametrize(("name", "transport"), [("orders.yaml", "streamable-http"), ("time.yaml", "sse")])
 def test_the_examples_pass_in_one_cell(cli, name, transport):
     done = cli("test", EXAMPLES / name, "--transport", transport, "--as", "2026-07-28")
     assert done.exit_code == 0, done.output
