@@ -90,10 +90,28 @@ class Context(mcpserver.Context[LifespanContextT, RequestT], Generic[LifespanCon
         """The open questions of this principal's other calls to this server, in any process."""
         return await self._call.desk.questioner.open_beside(self._call, subject) if self._call else []
 
-    async def log(self, level: LoggingLevel, data: Any, *, logger_name: str | None = None) -> None:
-        """Send a log message to the host, unless it is below the level that the host has set."""
+    async def log(
+        self, level: LoggingLevel, data: Any = None, *, logger_name: str | None = None, message: Any = None
+    ) -> None:
+        """Send a log message to the host, unless it is below the level that the host has set.
+
+        `message` is SDK 1.x's name for `data`, here and in `debug`, `info`, `warning` and `error`.
+        """
         if wants_log(self.session, level):
+            data = message if data is None else data
             await self.session.send_log_message(level, data, logger_name, related_request_id=self.request_id)
+
+    async def debug(self, data: Any = None, **options: Any) -> None:
+        await self.log("debug", data, **options)
+
+    async def info(self, data: Any = None, **options: Any) -> None:
+        await self.log("info", data, **options)
+
+    async def warning(self, data: Any = None, **options: Any) -> None:
+        await self.log("warning", data, **options)
+
+    async def error(self, data: Any = None, **options: Any) -> None:
+        await self.log("error", data, **options)
 
     @property
     def principal(self) -> str | None:

@@ -80,9 +80,13 @@ class Database:
         """Run blocking database work on a thread. A cancelled call still waits for it to end."""
         if self._threads is None:
             self._threads = ThreadPoolExecutor(self._backend.connections, "askback-database")
-        work = self._threads.submit(function, *args, **kwargs)
+        work = asyncio.wrap_future(self._threads.submit(function, *args, **kwargs))
         with anyio.CancelScope(shield=True):
-            result = await asyncio.wrap_future(work)
+            try:
+                result = await asyncio.shield(work)
+            except asyncio.CancelledError:  # asyncio's own, which AnyIO's shield does not stop
+                await asyncio.gather(work, return_exceptions=True)
+                raise
         return result
 
     def ring(self, *topics: str) -> None:

@@ -167,7 +167,7 @@ async def whoami(ctx: Context) -> str:
 @mcp.tool()
 async def chatter(ctx: Context) -> None:
     await ctx.info("by the way")
-    await ctx.error("look out")
+    await ctx.error(message="look out")
 
 
 @mcp.tool()

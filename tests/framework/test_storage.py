@@ -1,5 +1,7 @@
+import asyncio
 import sqlite3
 import stat
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -180,4 +182,12 @@ async def test_cancellation_does_not_cut_a_commit_short(tmp_path):
         with anyio.CancelScope() as scope:
             scope.cancel()
             await opened.run(add, opened, 1)
+        assert rows(opened) == [(1,)]
+
+
+async def test_an_asyncio_timeout_waits_for_the_commit_too(tmp_path):
+    with prepared(tmp_path / "a.db") as opened:
+        with pytest.raises(TimeoutError):
+            async with asyncio.timeout(0):
+                await opened.run(lambda: (time.sleep(0.1), add(opened, 1)))
         assert rows(opened) == [(1,)]
