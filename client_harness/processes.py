@@ -115,7 +115,7 @@ async def running(
 
 async def _spawn(target: Target, log: int, piped: bool) -> Process:
     program, *arguments = target.command
-    env = {**os.environ, **target.env}
+    env = {**(os.environ if target.base_env is None else target.base_env), **target.env}
     if target.cwd is not None and not os.path.isdir(target.cwd):  # noqa: ASYNC240
         raise ConnectionFailed(f"The folder {target.cwd} does not exist. Command: {target}")
     if sys.platform == "win32":  # where `npx` is npx.cmd

@@ -32,13 +32,14 @@ _INTERPRETERS = {".py": sys.executable, ".js": "node", ".mjs": "node", ".cjs": "
 class Target:
     """A server to connect to. `Target.of` reads one as a user would write it.
 
-    `env` is laid over the harness's own environment. `name`, `timeout` and `auto_approve` come
-    from a host's settings.
+    `env` is laid over `base_env`, which by default is the harness's own environment. `name`, `timeout`
+    and `auto_approve` come from a host's settings.
     """
 
     transport: Transport = "stdio"
     command: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    base_env: Mapping[str, str] | None = field(default=None, repr=False)
     cwd: Path | None = None
     url: str = ""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)

@@ -76,9 +76,10 @@ async def probe(
     witness.secrets.add(_secrets_of(target))
     patience = limit + min(limit, _LONGEST_OVERTIME)
     profile = replace(profiles().get(host.name, _ANY_HOST), negotiates=True)
+    target = replace(target, base_env=environment)
     began = time.monotonic()
     try:
-        with _as_host(environment):
+        with _quietly():
             async with connect(
                 target, profile=profile, timeout=patience, trace=witness, answers=[]
             ) as server:
@@ -99,18 +100,14 @@ async def probe(
 
 
 @contextmanager
-def _as_host(environment: Mapping[str, str]) -> Iterator[None]:
-    """A child inherits this process's environment, so for a moment that is the host's."""
-    ours, logger = dict(os.environ), logging.getLogger("client_harness")
-    os.environ.clear()
-    os.environ.update(environment)
-    logger.disabled = True  # Its notes would repeat our findings.
+def _quietly() -> Iterator[None]:
+    """The connection's own notes would repeat our findings."""
+    logger = logging.getLogger("client_harness")
+    logger.disabled = True
     try:
         yield
     finally:
         logger.disabled = False
-        os.environ.clear()
-        os.environ.update(ours)
 
 
 def _secrets_of(target: Target) -> Iterator[str]:
