@@ -9,8 +9,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 demo: $(VENV)/has-askback
 	$(BIN)/askback-harness demo
 
+# Three workers even on two cores, because tests also wait. Bytecode is kept, because they start many Pythons.
 test: $(VENV)/has-dev
-	$(BIN)/pytest --numprocesses auto --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .

@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from tests.support import postgres, tools  # noqa: F401  (tools notes the environment before HOME changes)
+from tests.support import postgres, tools
+from tests.support.quick_python import sitecustomize  # noqa: F401
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +19,7 @@ def _live_in(home, patch):
         patch.delenv(name, raising=False)
     patch.setenv("HOME", str(home))
     patch.setenv("ASKBACK_NO_BROWSER", "1")
+    patch.setenv("PYTHONPATH", str(tools.ROOT / "tests/support/quick_python"))
 
 
 @pytest.fixture(scope="session", autouse=True)
