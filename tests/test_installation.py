@@ -1,11 +1,11 @@
 """askback as a user installs it, run from outside the checkout."""
 
-import os
 import subprocess
 import sys
 
 import pytest
 
+from tests.support.manual import blocks, run_shell
 from tests.support.processes import http_server
 from tests.support.tools import ROOT, run_installer
 from tests.support.web import fetch
@@ -24,7 +24,7 @@ def git_url(folder):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_both_servers_and_the_demo_run(tmp_path, monkeypatch, source):
+def test_both_servers_the_demo_and_the_readmes_commands_run(tmp_path, home, monkeypatch, source):
     scripts = tmp_path / "env/bin"
     run_installer(sys.executable, "-m", "venv", tmp_path / "env")
     run_installer(
@@ -49,6 +49,9 @@ def test_both_servers_and_the_demo_run(tmp_path, monkeypatch, source):
 
     assert output("askback-harness", "demo").count("order 1 is placed") == 2
     assert "Order 1 placed" in output("askback", "inbox", "--history")
-    assert os.path.commonpath(
-        [output("python", "-c", "import askback; print(askback.__file__)"), tmp_path]
-    ) == str(tmp_path)
+    assert output("python", "-c", "import askback; print(askback.__file__)").startswith(str(tmp_path))
+
+    installing, *commands = blocks("README.md", "sh")[1].splitlines()
+    assert installing == "pip install ."
+    assert "Room 201 is booked." in run_shell(scripts, commands)
+    assert list(home.rglob("cline_mcp_settings.json"))

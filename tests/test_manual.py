@@ -1,10 +1,8 @@
 """The manual's examples, run as they are written."""
 
 import json
-import os
 import re
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
@@ -12,6 +10,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from client_harness import accept
+from tests.support.manual import blocks, run_shell
 from tests.support.processes import http_server
 from tests.support.tools import ROOT
 from tests.support.web import fetch
@@ -21,22 +20,9 @@ PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
 SCRIPTS = Path(sys.executable).parent
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.M | re.S)
-
-
 def run_python(code):
     exec(compile(code, "example", "exec"), names := {"__name__": "example"})
     return names
-
-
-def run_shell(lines):
-    env = os.environ | {"PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run(
-        ["bash", "-ec", "\n".join(lines)], cwd=ROOT, env=env, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -70,13 +56,6 @@ def test_the_readmes_cline_entry_tells_the_time():
         assert host.call("get_current_time")["structuredContent"]["datetime"].endswith("+08:00")
 
 
-def test_the_readmes_commands_work(home):
-    installing, *commands = blocks("README.md", "sh")[1].splitlines()
-    assert installing == "pip install ."  # which test_installation.py covers
-    assert "Room 201 is booked." in run_shell(commands)
-    assert list(home.rglob("cline_mcp_settings.json"))
-
-
 def test_the_booking_that_stores_its_confirmation(mcp_harness):
     example = run_python(blocks("docs/asking.md", "python")[0])
     mcp_harness.connect(example["mcp"]).call("book", {"room": "7"}, answers=[accept({"confirm": True})])
@@ -99,7 +78,7 @@ def test_the_mounted_app():
 def test_the_recipe_for_a_team(postgres_cluster):
     _, public, *setup, serving = blocks("docs/deploy.md", "sh")[0].splitlines()
     exports = [f"export ASKBACK_DATABASE={postgres_cluster.new_database()}", public]
-    printed = run_shell([*exports, *setup])
+    printed = run_shell(SCRIPTS, [*exports, *setup])
     token = re.search(r"askback_\S+", printed)[0]
     assert "https://orders.example.com/inbox" in printed
 
