@@ -213,8 +213,12 @@ class Questioner:
             self.leases.release(call)
 
     async def open_beside(self, call: Call, subject: str | None) -> list[Question]:
-        request = call.request
-        found = await patiently(
-            self._database, views.open_in_server, request.server, request.principal or "", subject
-        )
+        server, principal = call.request.server, call.request.principal
+        if self._database.bells.is_alone():  # then this process holds every open question, and need not read
+            held = filter(None, (other.open_question for other in self._desk.calls.values()))
+            found = [
+                asked for asked in held if asked.principal == principal and subject in (None, asked.subject)
+            ]
+        else:
+            found = await patiently(self._database, views.open_in_server, server, principal or "", subject)
         return [question for question in found if question.call_id != call.id]

@@ -30,6 +30,9 @@ class BellWire(Protocol):
     def is_gone(self, name: str) -> bool:
         """True only if the process that started under this name has certainly ended."""
 
+    def is_alone(self, name: str) -> bool:
+        """True only if certainly no other process has started."""
+
     def stop(self) -> None: ...
 
 
@@ -55,6 +58,9 @@ class Bells:
             if self.started:
                 self._wire.stop()
                 self.started = False
+
+    def is_alone(self) -> bool:
+        return self.started and self._wire.is_alone(self.name)
 
     @contextmanager
     def hung(self, topic: str, bell: Bell) -> Iterator[Bell]:

@@ -58,6 +58,12 @@ class PipeWire:
             self._folder.is_dir() and not (self._folder / name).exists()
         )
 
+    def is_alone(self, name: str) -> bool:
+        try:
+            return os.listdir(self._folder) == [name]
+        except OSError:
+            return False
+
     def _deliver(self, name: str, data: bytes) -> int | None:
         """Write without waiting; return the error number if that fails."""
         try:
@@ -111,6 +117,9 @@ class PolledWire:
             self._file.write_bytes(secrets.token_bytes(8))
 
     def is_gone(self, name: str) -> bool:
+        return False
+
+    def is_alone(self, name: str) -> bool:
         return False
 
     def stop(self) -> None:

@@ -138,6 +138,9 @@ class NotifyWire:
     def is_gone(self, name: str) -> bool:
         return False
 
+    def is_alone(self, name: str) -> bool:
+        return False
+
     def stop(self) -> None:
         if self._stopper:
             self._stopper.close()

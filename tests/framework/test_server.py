@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import anyio
 import pytest
@@ -209,3 +209,26 @@ def test_a_real_sdk1_client_talks_to_the_sdk1_style_example(release, pydantic):
         )
         assert done.stdout == "Reserved for 王 by the window.\n", done.stderr
         assert "reserve_table(4)" in server.log
+
+
+@pytest.mark.parametrize("with_an_inbox", [False, True])
+async def test_open_questions_are_found_by_subject(tmp_path, with_an_inbox):
+    mcp = FastMCP("twins", database=tmp_path / "ledger.db")
+
+    @mcp.tool()
+    async def ask(ctx: Context, subject: str) -> None:
+        await ctx.confirm(f"{subject}?", subject=subject)
+
+    @mcp.tool()
+    async def look(ctx: Context, subject: str | None = None) -> list[str]:
+        return [question.message for question in await ctx.open_questions(subject)]
+
+    async with Client(mcp) as client, AsyncExitStack() as stack:
+        if with_an_inbox:
+            await stack.enter_async_context(askback.Inbox(tmp_path / "ledger.db"))
+        for subject in ("tea", "cups"):
+            await client.call_tool("ask", {"subject": subject})
+        for subject, found in ((None, ["tea?", "cups?"]), ("cups", ["cups?"]), ("pots", [])):
+            assert (await client.call_tool("look", {"subject": subject})).structured_content == {
+                "result": found
+            }
