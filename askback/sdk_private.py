@@ -1,6 +1,14 @@
 """Every use of a private name of the SDK. tests/framework/test_sdk_private.py fails when one moves."""
 
+from contextlib import suppress
 from typing import Any
+
+# Importing `mcp` compiles a validator for every message of every protocol version, and a connection uses
+# a handful. Where this module comes first, as in `askback.serve`, each is compiled on first use instead.
+with suppress(ImportError):
+    from mcp_types._wire_base import WireModel
+
+    WireModel.model_config["defer_build"] = True
 
 from mcp.server._malformed import check_request_id, error_reply, recover_request_id
 from mcp.server._otel import OpenTelemetryMiddleware

@@ -34,6 +34,8 @@ def serve(
                 wire.front = Front.start(wire, fast_start)
         loading.begin()
         try:
+            import askback.sdk_private  # noqa: F401  (before `build` imports the SDK the slow way)
+
             server = build()
         except KeyboardInterrupt:
             raise SystemExit(130) from None

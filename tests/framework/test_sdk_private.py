@@ -1,6 +1,8 @@
 """These fail when a release of the SDK moves a private name that askback relies on."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 from mcp import Client
@@ -38,6 +40,27 @@ async def test_the_verifier_and_the_lifespan_state_are_where_they_were():
 
 def test_a_malformed_request_still_yields_its_id():
     assert sdk_private.recover_request_id('{"id": 7, "method": 1}') == 7
+
+
+VALIDATORS = """
+import json, {first}
+from mcp_types import methods
+from pydantic import TypeAdapter
+
+surfaces = methods.CLIENT_REQUESTS, methods.CLIENT_NOTIFICATIONS, methods.SERVER_RESULTS
+print(methods.CLIENT_REQUESTS["tools/call", "2026-07-28"].__pydantic_complete__)
+print(json.dumps([TypeAdapter(model).json_schema() for surface in surfaces for model in surface.values()]))
+"""
+
+
+def test_validators_wait_for_their_first_use_and_are_then_the_same():
+    def validators(first):
+        code = VALIDATORS.format(first=first)
+        return subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+
+    (was_built, usual), (is_built, deferred) = validators("mcp"), validators("askback.sdk_private")
+    assert (was_built, is_built) == ("True", "False")
+    assert deferred == usual
 
 
 def test_no_other_module_imports_a_private_part_of_the_sdk():
