@@ -48,7 +48,9 @@ class Sqlite:
     def _connect(self) -> sqlite3.Connection:
         self._create_privately()
         # Transactions are begun by hand: the driver's own come too late for reads and for DDL.
-        connection = sqlite3.connect(self.name, LOCK_WAIT, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            self.name, timeout=LOCK_WAIT, isolation_level=None, check_same_thread=False
+        )
         try:
             connection.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
         except sqlite3.Error:
