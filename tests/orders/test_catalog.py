@@ -351,3 +351,26 @@ def test_one_of_several_catalog_sheets_must_be_chosen(read):
 def test_a_workbook_cut_short_is_refused(read):
     with pytest.raises(Refusal, match="cut short"):
         read(workbook(prices=ROWS)[:-200])
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "column"),
+    [
+        ("sku,name,currency,stock,price,,", "A,Pen,EUR,3,12,50,", "price"),
+        ("sku,name,currency,price,stock,,", "A,Pen,EUR,12,50,3,", "price"),
+        ("sku,name,currency,price,stock,,", "A,Pen,USD,$1,234.50,3,", "price"),
+        ("sku,name,price,currency,stock,,", "A,Pen,12.50,USD,1,500,", "stock"),
+    ],
+)
+def test_a_number_that_spills_into_an_empty_column_is_refused(problems, header, row, column):
+    (problem,) = problems(f"{header}\n{row}\n")
+    assert (problem.row, problem.column) == (2, column)
+    assert "one number or two cells" in str(problem)
+
+
+@pytest.mark.parametrize("extra", ["", "new", "600"])
+def test_an_untitled_column_is_otherwise_passed_over(read, extra):
+    products = read(
+        f"sku,name,currency,price,stock,,\nA,Pen,EUR,12,50,{extra},\nB,Ink,EUR,1.50,4,{extra[:1]},\n"
+    )
+    assert products == [Product("A", "Pen", 1200, "EUR", 50), Product("B", "Ink", 150, "EUR", 4)]

@@ -10,10 +10,16 @@ from askback_orders.catalog.encoding import decode
 from askback_orders.catalog.header import SEARCHED_ROWS, Header, find_header
 from askback_orders.catalog.sheet import NO_HEADER, Sheet
 from askback_orders.errors import Problem, Refusal
+from askback_orders.text import quoted
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", "，": "full-width commas"}
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]', re.IGNORECASE)
 _HEAD_CHARACTERS = 200_000
+_NUMBER = re.compile(r"\d+(?:\.\d+)? ?\D{0,3}")
+_NUMBER_WITH_COMMA = {
+    "price": re.compile(r"\D{0,4}(?:\d+(?:\.\d{3})*,\d\d?|\d{1,3},\d{3}(?:\.\d+)?)\D{0,4}"),
+    "stock": re.compile(r"\d{1,3},\d{3}"),
+}
 
 _Records = Iterator[tuple[int, list[str]] | Problem]
 
@@ -35,6 +41,9 @@ def open_delimited(data: bytes, encoding: str | None) -> Sheet:
     candidate, delimiter = max(found, key=lambda pair: len(pair[0].fields))
     header = candidate.header()
     rows = _aligned(islice(_records(text, delimiter), header.row, None), header, text.endswith(("\n", "\r")))
+    if delimiter == "," and not header.cells[-1]:
+        split = _split_numbers(islice(_records(text, delimiter), header.row, None), header)
+        rows = (split.get(record[0], record) for record in rows)
     return Sheet(header, rows, f"{encoding} text separated by {_DELIMITERS.get(delimiter, delimiter)}")
 
 
@@ -68,6 +77,27 @@ def _aligned(records: _Records, header: Header, ends_whole: bool) -> _Records:
             yield record
         elif "".join(record[1]).strip():
             yield _misfit(*record, header, cut=following is None and not ends_whole) or record
+
+
+def _split_numbers(records: _Records, header: Header) -> dict[int, Problem]:
+    """An unquoted `12,50` moves the later cells along, and empty columns on the right make room for that."""
+    spare = 1 + max(at for at, title in enumerate(header.cells) if title)
+    found = {}
+    for record in records:
+        if not isinstance(record, Problem) and _NUMBER.fullmatch("".join(record[1][spare : spare + 1])):
+            if not (problem := _split_number(*record, header)):
+                return {}  # so it is a column of numbers with no title
+            found[problem.row] = problem
+    return found
+
+
+def _split_number(row: int, cells: list[str], header: Header) -> Problem | None:
+    for field, pattern in _NUMBER_WITH_COMMA.items():
+        column = header.columns[field]
+        if pattern.fullmatch(joined := ",".join(cells[column.position : column.position + 2])):
+            advice = "put quotes around it, or give the last column a title"
+            return Problem(row, column.title, f"{quoted(joined)} may be one number or two cells; {advice}")
+    return None
 
 
 def _misfit(row: int, cells: list[str], header: Header, cut: bool) -> Problem | None:
