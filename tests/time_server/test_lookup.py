@@ -138,6 +138,8 @@ def test_a_trap_is_as_iana_defines_it_with_a_note(name, hours, warning):
         ("美国", ["America/New_York", "America/Los_Angeles"]),
         ("WA", ["America/Los_Angeles", "Australia/Perth"]),
         ("Adelaide, SA", ["Australia/Adelaide", "Asia/Riyadh"]),
+        ("Chennai, TN", ["Asia/Kolkata", "America/Chicago"]),
+        ("Belém, PA", ["America/Belem", "America/New_York"]),
         ("Georgia", ["Asia/Tbilisi", "America/New_York"]),
         ("Springfield", ["America/Chicago", "America/New_York"]),
         ("Arabian Standard Time", ["Asia/Dubai"]),
@@ -154,7 +156,6 @@ def test_an_ambiguous_name_lists_the_candidates(name, listed):
     [
         ("Portland", "America/Los_Angeles", "America/New_York (Portland, ME"),
         ("PA", "America/Panama", "America/New_York (Pennsylvania)"),
-        ("Chennai, TN", "America/Chicago", "Asia/Kolkata"),
         ("Smallville, DE", "America/New_York", "Europe/Berlin"),
     ],
 )

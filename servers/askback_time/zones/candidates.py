@@ -32,6 +32,10 @@ _AREAS = {
     "etc",
     "oceania",
 }
+_CODES_LIKE_US_STATES = {
+    "BR": ("AL", "MA", "MS", "MT", "PA", "SC"),
+    "IN": ("AR", "GA", "LA", "MN", "OR", "TN"),
+}
 _SMALL_TOWN = 30_000
 _LONGEST_PART = 40
 _ZONE_CITY_BONUS = 3
@@ -213,6 +217,12 @@ def _towns_within(name: str, regions: list[str]) -> list[Candidate]:
     return _of_towns(towns) if narrowed else []
 
 
+def _may_be_own_state(name: str, region: str) -> bool:
+    """Addresses in Brazil and India use codes that are also US states': Belém, PA and Chennai, TN."""
+    likeliest = places.named(fold(name))[:1]
+    return any(region.upper() in _CODES_LIKE_US_STATES.get(town.territory, ()) for town in likeliest)
+
+
 def _nearest(name: str, regions: list[str]) -> list[Candidate]:
     """For a town that the table lacks there, the zones of its region; for an unknown region, the town's."""
     towns = _of_one_name(name)
@@ -226,6 +236,6 @@ def _nearest(name: str, regions: list[str]) -> list[Candidate]:
             if there := [town for town in towns if clocks_of(town.zone) in clocks]:
                 return there
             # Other countries have codes for their states too: Pune, MH is not in the Marshall Islands.
-            doubtful = region.upper() == code and not province
+            doubtful = (region.upper() == code and not province) or _may_be_own_state(name, region)
             return _with_rival(around, towns or (territory if province else []), 1 if doubtful else 0.5)
     return towns
