@@ -86,5 +86,7 @@ if not TYPE_CHECKING:  # hidden from type checkers, which would otherwise accept
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'askback' has no attribute {name!r}")
+        if name in ("Context", "FastMCP"):
+            import_module("askback.sdk_private")  # the quicker way into the SDK
         globals()[name] = value = getattr(import_module(_HOMES[name]), name)
         return value

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 # Importing `mcp` compiles a validator for every message of every protocol version, and a connection uses
-# a handful. Where this module comes first, as in `askback.serve`, each is compiled on first use instead.
+# a handful. Where this module is imported before `mcp`, each is compiled on first use instead.
 with suppress(ImportError):
     from mcp_types._wire_base import WireModel
 

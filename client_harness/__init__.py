@@ -62,4 +62,6 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     module = next((module for module, names in _MODULES.items() if name in names), "errors")
+    if module in ("calls", "chat", "connection"):
+        import_module("askback.sdk_private")  # the quicker way into the SDK
     return getattr(import_module(f"{__name__}.{module}"), name)

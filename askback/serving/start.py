@@ -34,7 +34,7 @@ def serve(
                 wire.front = Front.start(wire, fast_start)
         loading.begin()
         try:
-            import askback.sdk_private  # noqa: F401  (before `build` imports the SDK the slow way)
+            import askback.sdk_private  # noqa: F401  (the quicker way into the SDK)
 
             server = build()
         except KeyboardInterrupt:

@@ -43,7 +43,8 @@ def test_a_malformed_request_still_yields_its_id():
 
 
 VALIDATORS = """
-import json, {first}
+import json
+{first}
 from mcp_types import methods
 from pydantic import TypeAdapter
 
@@ -58,7 +59,8 @@ def test_validators_wait_for_their_first_use_and_are_then_the_same():
         code = VALIDATORS.format(first=first)
         return subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
 
-    (was_built, usual), (is_built, deferred) = validators("mcp"), validators("askback.sdk_private")
+    was_built, usual = validators("import mcp")
+    is_built, deferred = validators("from askback import Context, FastMCP")
     assert (was_built, is_built) == ("True", "False")
     assert deferred == usual
 
