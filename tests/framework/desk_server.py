@@ -8,12 +8,13 @@ import uuid
 from pathlib import Path
 from typing import Annotated, Literal
 
+from askback import Context, FastMCP  # before `mcp`, which then loads faster
+
+# isort: split
 import anyio
 from mcp.server.mcpserver import Elicit, Resolve
 from mcp_types import InputRequiredResult
 from pydantic import BaseModel, field_validator
-
-from askback import Context, FastMCP
 
 mcp = FastMCP("desk")
 left_behind = []
