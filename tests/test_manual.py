@@ -10,7 +10,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from client_harness import accept
-from tests.support.manual import blocks, run_shell
+from tests.support.manual import blocks, run_python, run_shell
 from tests.support.processes import http_server
 from tests.support.tools import ROOT
 from tests.support.web import fetch
@@ -18,11 +18,6 @@ from tests.support.wire import MODERN, YES, StdioHost, StreamableHost, text
 
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
 SCRIPTS = Path(sys.executable).parent
-
-
-def run_python(code):
-    exec(compile(code, "example", "exec"), names := {"__name__": "example"})
-    return names
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

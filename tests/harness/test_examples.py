@@ -9,7 +9,7 @@ import anyio
 import pytest
 
 from tests.harness.servers import HERE
-from tests.test_manual import blocks, run_python
+from tests.support.manual import blocks, run_python
 
 PLACING, DECLINING = blocks("docs/harness.md", "python")
 ORDERING, STARTING = blocks("docs/scenarios.md", "yaml")

@@ -10,8 +10,8 @@ import sys
 import pytest
 
 from tests.harness.servers import HERE, YES
+from tests.support.manual import blocks
 from tests.support.tools import npm_package, python_env
-from tests.test_manual import blocks
 
 pytestmark = [pytest.mark.outside, pytest.mark.timeout(900)]
 

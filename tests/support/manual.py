@@ -11,6 +11,11 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.M | re.S)
 
 
+def run_python(code):
+    exec(compile(code, "example", "exec"), names := {"__name__": "example"})
+    return names
+
+
 def run_shell(scripts, lines):
     """Run lines in the checkout, with the folder `scripts` first on the PATH."""
     env = os.environ | {"PATH": f"{scripts}{os.pathsep}{os.environ['PATH']}"}

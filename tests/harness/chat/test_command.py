@@ -14,8 +14,8 @@ from click.testing import CliRunner
 from client_harness import MCPClient
 from client_harness.cli import main
 from tests.harness.chat.stand_in import KEY, Say, serving
+from tests.support.manual import blocks
 from tests.support.processes import http_server
-from tests.support.tools import ROOT
 
 only_openai = pytest.mark.parametrize("model", ["openai"], indirect=True)
 CONFIRM = '{"confirm": true}'
@@ -80,7 +80,7 @@ def test_the_time_in_beijing_comes_from_the_real_tool(model, chat, time_url, ord
 
 @pytest.mark.parametrize("model", ["anthropic"], indirect=True)
 def test_the_manuals_example_needs_only_the_vendors_variables(model, monkeypatch, tmp_path, capsys):
-    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/chat.md").read_text(encoding="utf-8"), re.S)
+    [example] = blocks("docs/chat.md", "python")
     (tmp_path / "server.py").write_text(
         "import runpy; runpy.run_module('mcp_server_time', run_name='__main__')"
     )
